@@ -1,0 +1,23 @@
+.DEFAULT_GOAL := help
+
+.PHONY: help
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build the commands into bin/
+	go build -o bin/ ./cmd/...
+
+.PHONY: packages
+packages: ## Install the Debian packages that tests and the lab lack
+	@scripts/install-packages
+
+# Tests mostly wait for servers, so more packages run at once than there are cores.
+.PHONY: test
+test: packages ## Run every test against real servers, with the race detector
+	TICKETLOCK_REQUIRE_SERVERS=1 go test -race -p 4 -parallel 4 -timeout 12m ./...
+
+.PHONY: lint
+lint: ## Run golangci-lint and go vet
+	linter=$$(scripts/find-linter) && "$$linter" run ./...
+	go vet ./...
