@@ -1,0 +1,177 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
+)
+
+// Client is a program's connection to a backend. It is safe for concurrent use,
+// and is fastest when the whole program shares one.
+type Client struct {
+	config
+	backend driver.Backend
+	note    []byte // says who we are in every claim
+
+	life    context.Context // ends at Close
+	end     context.CancelCauseFunc
+	workers sync.WaitGroup
+	closing func() error
+	writers writerGates
+
+	// mu guards the fields below, and all lines, claims and leases.
+	mu      sync.Mutex
+	lease   *lease // the latest, which may be lost
+	lines   map[lineKey]*line
+	private uint64 // counts private lines
+	failure error  // the backend's last failure, until it next succeeds
+	busy    busyHints
+}
+
+// New opens a lease on the backend and keeps one open until Close. The context
+// bounds only the opening. The client takes over the backend, and closes it
+// even if New fails.
+func New(ctx context.Context, backend driver.Backend, options ...Option) (*Client, error) {
+	if backend == nil {
+		return nil, fmt.Errorf("%w backend: it is nil", ErrInvalid)
+	}
+	config, err := newConfig(options)
+	if err != nil {
+		return nil, errors.Join(err, backend.Close())
+	}
+	c := &Client{
+		config:  config,
+		backend: backend,
+		note:    ownerNote(config.label),
+		lines:   make(map[lineKey]*line),
+	}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	c.closing = sync.OnceValue(c.close)
+	first, err := c.openLease(ctx)
+	if err != nil {
+		c.end(ErrClosed)
+		return nil, errors.Join(openFailure(ctx, err), backend.Close())
+	}
+	c.workers.Go(func() { c.keepLeases(first) })
+	return c, nil
+}
+
+func openFailure(ctx context.Context, err error) error {
+	switch {
+	case errors.Is(err, ErrRefused):
+		return fmt.Errorf("open lease: %w", err)
+	case ctx.Err() != nil:
+		return fmt.Errorf("open lease: %w: %w", ended(ctx), unavailable(err))
+	}
+	return fmt.Errorf("open lease: %w", unavailable(err))
+}
+
+// Close fails all waiters with [ErrClosed], ends all holds with both ErrClosed
+// and [ErrLost], and frees their locks at once: stop work under them first. If
+// the backend cannot be reached, they are freed when the lease expires.
+func (c *Client) Close() error { return c.closing() }
+
+func (c *Client) close() error {
+	c.mu.Lock()
+	c.end(ErrClosed)
+	c.failWaiters(ErrClosed)
+	c.mu.Unlock()
+	c.workers.Wait()
+	return c.backend.Close()
+}
+
+// TTL is the length of lease that the backend granted.
+func (c *Client) TTL() time.Duration { return c.timing().ttl }
+
+// Margin is how long a holder has to stop: the time between the end of a hold's
+// context for want of a renewal and the earliest grant to someone else.
+func (c *Client) Margin() time.Duration { return c.timing().margin() }
+
+// Err returns nil while the client has a lease and its last write or renewal
+// succeeded, and otherwise the reason. It does no I/O.
+func (c *Client) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.life.Err() != nil:
+		return ErrClosed
+	case c.failure != nil || !c.lease.alive(time.Now()):
+		return unavailable(c.failure)
+	}
+	return nil
+}
+
+func (c *Client) timing() timing {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lease.timing
+}
+
+// keepLeases replaces each lease when it is lost, until Close.
+func (c *Client) keepLeases(l *lease) {
+	for l != nil {
+		l.keep()
+		c.workers.Go(l.retire)
+		l = c.nextLease(l.timing)
+	}
+}
+
+func (c *Client) nextLease(t timing) *lease {
+	for pause := t.retryAfter(); sleep(c.life, pause/2+rand.N(pause/2)); pause = min(2*pause, t.renewEvery(), time.Second) {
+		l, err := c.openLease(c.life)
+		if err == nil {
+			return l
+		}
+		c.report("cannot open a lease", err)
+		if errors.Is(err, ErrRefused) {
+			c.mu.Lock()
+			c.failWaiters(err)
+			c.mu.Unlock()
+		}
+	}
+	return nil
+}
+
+// adopt makes l the lease of new claims, and lets those who waited for one go on.
+func (c *Client) adopt(l *lease) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lease, c.failure = l, nil
+	for _, ln := range c.lines {
+		ln.settle()
+	}
+}
+
+func (c *Client) failWaiters(err error) {
+	for _, ln := range c.lines {
+		ln.fail(err)
+	}
+}
+
+// report records how a background call went, and logs the first failure in a row.
+func (c *Client) report(problem string, err error) {
+	c.mu.Lock()
+	first := err != nil && c.failure == nil && c.life.Err() == nil
+	c.failure = err
+	c.mu.Unlock()
+	if first {
+		c.log.Warn(problem, "error", err)
+	}
+}
+
+// sleep reports whether the whole time passed before the context ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}

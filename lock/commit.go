@@ -1,0 +1,159 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"time"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
+)
+
+// write is a change that is yet to be committed.
+type write struct {
+	op    driver.Op
+	claim *claim
+}
+
+// outbox collects the writes that arise while a group is in flight.
+type outbox struct {
+	joins   []write
+	others  []write
+	retries []write // wait out a pause before they are sent
+	ready   chan struct{}
+}
+
+func (o *outbox) put(w write) {
+	if w.op == driver.Join {
+		o.joins = append(o.joins, w)
+	} else {
+		o.others = append(o.others, w)
+	}
+	select {
+	case o.ready <- struct{}{}:
+	default:
+	}
+}
+
+// take appends the next group: releases first, then one join a name, since the
+// claims of one ZooKeeper multi share their serial. named is scratch space.
+func (o *outbox) take(group []write, named map[string]bool) []write {
+	group, o.others = takeWhere(group, o.others, func(write) bool { return true })
+	clear(named)
+	group, o.joins = takeWhere(group, o.joins, func(w write) bool {
+		first := !named[w.claim.name]
+		named[w.claim.name] = true
+		return first
+	})
+	return group
+}
+
+// takeWhere moves the writes that fit from the front of pending to the group, and drops those not wanted any more.
+func takeWhere(group, pending []write, fits func(write) bool) (grown, rest []write) {
+	rest = pending[:0]
+	for i, w := range pending {
+		if len(group) == driver.MaxGroup {
+			if len(rest) == 0 {
+				return group, pending[i:]
+			}
+			return group, append(rest, pending[i:]...)
+		}
+		switch {
+		case !w.claim.wants(w.op):
+		case fits(w):
+			group = append(group, w)
+		default:
+			rest = append(rest, w)
+		}
+	}
+	clear(pending[len(rest):])
+	return group, rest
+}
+
+// committer sends a lease's writes, one group at a time. There is no timer: a
+// lone write goes at once, and those that arise meanwhile form the next group.
+type committer struct {
+	*lease
+	group   []write
+	changes []driver.Change
+	named   map[string]bool
+	retry   <-chan time.Time
+}
+
+func (l *lease) commitGroups() {
+	c := committer{lease: l, named: make(map[string]bool)}
+	for l.ctx.Err() == nil {
+		if c.gather() {
+			c.commit()
+			continue
+		}
+		select {
+		case <-l.outbox.ready:
+		case <-c.retry:
+			c.resend()
+		case <-l.ctx.Done():
+		}
+	}
+}
+
+func (c *committer) gather() bool {
+	select {
+	case <-c.retry: // a steady stream of new writes must not starve the retries
+		c.resend()
+	default:
+	}
+	c.client.mu.Lock()
+	defer c.client.mu.Unlock()
+	clear(c.group)
+	c.group, c.changes = c.outbox.take(c.group[:0], c.named), c.changes[:0]
+	for _, w := range c.group {
+		c.changes = append(c.changes, w.claim.send(w.op))
+	}
+	return len(c.group) > 0
+}
+
+func (c *committer) resend() {
+	c.client.mu.Lock()
+	defer c.client.mu.Unlock()
+	c.outbox.others = append(c.outbox.others, c.outbox.retries...)
+	c.outbox.retries, c.retry = nil, nil
+}
+
+func (c *committer) commit() {
+	ctx, cancel := context.WithTimeout(c.ctx, c.callWithin())
+	outcomes := c.remote.Commit(ctx, c.changes)
+	cancel()
+	c.report("cannot write to the backend", outage(outcomes))
+	c.apply(outcomes)
+	if len(c.group) > 1 {
+		runtime.Gosched() // lets the callers just woken join the next group
+	}
+}
+
+func (c *committer) apply(outcomes []driver.Outcome) {
+	c.client.mu.Lock()
+	defer c.client.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return
+	}
+	for i, w := range c.group {
+		w.claim.committed(w.op, outcomes[i])
+	}
+	if c.retry == nil && len(c.outbox.retries) > 0 {
+		c.retry = time.After(c.retryAfter())
+	}
+}
+
+// outage returns the failure in a group that concerns more than one claim, if any.
+func outage(outcomes []driver.Outcome) (failure error) {
+	for _, o := range outcomes {
+		switch {
+		case o.Err == nil, errors.Is(o.Err, ErrRefused), errors.Is(o.Err, driver.ErrGone):
+		case errors.Is(o.Err, driver.ErrExpired):
+			return o.Err
+		default:
+			failure = o.Err
+		}
+	}
+	return failure
+}

@@ -1,0 +1,103 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
+)
+
+const maxMultiNames = 1000
+
+// MultiMutex locks several mutexes as one. Every client takes the names in the
+// same order, so two of them cannot wait for each other.
+type MultiMutex struct {
+	client *Client
+	names  []string
+}
+
+// MultiMutex returns a lock on 1 to 1,000 mutexes. Order and repeats do not matter.
+func (c *Client) MultiMutex(names ...string) *MultiMutex {
+	return &MultiMutex{c, slices.Compact(slices.Sorted(slices.Values(names)))}
+}
+
+// Do is [Mutex.Do] for all the names.
+func (m *MultiMutex) Do(ctx context.Context, work func(ctx context.Context, hold *MultiHold) error) error {
+	h, err := m.acquire(ctx, ctx, false)
+	if err != nil {
+		return err
+	}
+	return run(h.Context(), func(ctx context.Context) error { return work(ctx, h) }, h.Unlock)
+}
+
+// Lock is [Mutex.Lock] for all the names. After a failure none is held.
+func (m *MultiMutex) Lock(ctx context.Context) (*MultiHold, error) {
+	return m.acquire(ctx, context.WithoutCancel(ctx), false)
+}
+
+// TryLock is [Mutex.TryLock] for all the names. After a failure none is held.
+func (m *MultiMutex) TryLock(ctx context.Context) (*MultiHold, error) {
+	return m.acquire(ctx, context.WithoutCancel(ctx), true)
+}
+
+func (m *MultiMutex) check() error {
+	for _, name := range m.names {
+		if err := CheckName(name); err != nil {
+			return failed("lock", name, err)
+		}
+	}
+	return checkRange("number of names", int64(len(m.names)), maxMultiNames)
+}
+
+func (m *MultiMutex) acquire(ctx, parent context.Context, try bool) (*MultiHold, error) {
+	if err := m.check(); err != nil {
+		return nil, err
+	}
+	for {
+		h := &MultiHold{}
+		err := m.acquireEach(ctx, parent, try, h)
+		if err == nil {
+			return h, nil
+		}
+		lost := unlock(ctx, h.holds...)
+		if !errors.Is(lost, ErrLost) || ctx.Err() != nil {
+			return nil, err
+		}
+		// An early name was lost while we waited for a later one: start again.
+	}
+}
+
+// acquireEach nests each hold's context in the one before, so the last ends if any does.
+func (m *MultiMutex) acquireEach(ctx, parent context.Context, try bool, all *MultiHold) error {
+	for _, name := range m.names {
+		h, err := m.client.request(name, driver.Mutex).acquire(ctx, parent, try)
+		if err != nil {
+			return err
+		}
+		all.holds, parent = append(all.holds, h), h.Context()
+		if parent.Err() != nil {
+			return failed("lock", name, ended(parent))
+		}
+	}
+	return nil
+}
+
+// MultiHold is one grant of a [MultiMutex].
+type MultiHold struct{ holds []*Hold }
+
+// Context ends when any of the locks is lost, or at Unlock.
+func (m *MultiHold) Context() context.Context { return m.holds[len(m.holds)-1].Context() }
+
+// Token is the token for one of the names, or 0 for any other name.
+func (m *MultiHold) Token(name string) int64 {
+	i, found := slices.BinarySearchFunc(m.holds, name, func(h *Hold, name string) int { return strings.Compare(h.name, name) })
+	if !found {
+		return 0
+	}
+	return m.holds[i].token
+}
+
+// Unlock is [Hold.Unlock] for all the names at once.
+func (m *MultiHold) Unlock() error { return unlock(context.Background(), m.holds...) }

@@ -1,0 +1,66 @@
+package lock
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
+)
+
+// RWMutex is a lock for one writer or any number of readers. Readers that come
+// after a waiting writer wait behind it, so writers do not starve.
+//
+// Do, Lock and TryLock take the write lock. Under a read hold of the same name
+// they fail with [ErrUpgrade], since two readers that both upgraded would wait
+// for each other. A read lock can be taken again under any hold of the same RWMutex.
+type RWMutex struct {
+	locker
+	read request
+}
+
+// RWMutex returns the read/write lock of this name.
+func (c *Client) RWMutex(name string) *RWMutex {
+	read := c.request(name, driver.Reader)
+	read.reentrant = true
+	return &RWMutex{locker{c.request(name, driver.Writer)}, read}
+}
+
+// RDo is Do for the read lock.
+func (m *RWMutex) RDo(ctx context.Context, work func(ctx context.Context) error) error {
+	return m.read.do(ctx, work)
+}
+
+// RLock is Lock for the read lock.
+func (m *RWMutex) RLock(ctx context.Context) (*Hold, error) { return m.read.lock(ctx) }
+
+// TryRLock is TryLock for the read lock.
+func (m *RWMutex) TryRLock(ctx context.Context) (*Hold, error) { return m.read.tryLock(ctx) }
+
+// Downgrade turns a write hold of an [RWMutex] into a read hold, with no writer
+// in between. The hold keeps its context and token. From the call on it is only
+// a read hold, even if ctx ends before the backend confirms.
+func (h *Hold) Downgrade(ctx context.Context) error {
+	lowered, err := h.lower()
+	if err == nil {
+		err = h.claim.await(ctx, lowered)
+	}
+	return failed("downgrade", h.name, err)
+}
+
+func (h *Hold) lower() (<-chan struct{}, error) {
+	h.client.mu.Lock()
+	defer h.client.mu.Unlock()
+	switch cl := h.claim; {
+	case h.lost != nil:
+		return nil, h.lost
+	case h.unlocked:
+		return nil, fmt.Errorf("%w hold: it is unlocked", ErrInvalid)
+	case h.kind != driver.Writer:
+		return nil, fmt.Errorf("%w hold: it is not a write hold", ErrInvalid)
+	case cl.lowered == nil:
+		cl.shape, cl.lowered = driver.Reader.Shape(), make(chan struct{})
+		cl.lease.outbox.put(write{driver.Lower, cl})
+		cl.quitLine() // it must not be handed to the next writer
+	}
+	return h.claim.lowered, nil
+}

@@ -1,0 +1,53 @@
+package lock
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
+)
+
+// Semaphore admits holders while their weights add up to no more than its
+// capacity. A heavy request is not starved by light ones that come after it.
+type Semaphore struct {
+	client   *Client
+	name     string
+	capacity int64
+}
+
+// Semaphore returns the semaphore of this name, with a capacity from 1 to
+// 2^31-1. A request fails with [ErrCapacity] while the name is held or awaited
+// with another capacity.
+func (c *Client) Semaphore(name string, capacity int64) *Semaphore {
+	return &Semaphore{c, name, capacity}
+}
+
+// Do is [Mutex.Do] for weight out of the capacity.
+func (s *Semaphore) Do(ctx context.Context, weight int64, work func(ctx context.Context) error) error {
+	return s.request(weight).do(ctx, work)
+}
+
+// Acquire is [Mutex.Lock] for weight out of the capacity.
+func (s *Semaphore) Acquire(ctx context.Context, weight int64) (*Hold, error) {
+	return s.request(weight).lock(ctx)
+}
+
+// TryAcquire is [Mutex.TryLock] for weight out of the capacity.
+func (s *Semaphore) TryAcquire(ctx context.Context, weight int64) (*Hold, error) {
+	return s.request(weight).tryLock(ctx)
+}
+
+func (s *Semaphore) request(weight int64) request {
+	r := request{client: s.client, name: s.name, shape: driver.Shape{Kind: driver.Slots, Weight: weight, Capacity: s.capacity}}
+	if r.invalid = checkRange("capacity", s.capacity, driver.MaxCapacity); r.invalid == nil {
+		r.invalid = checkRange("weight", weight, s.capacity)
+	}
+	return r
+}
+
+func checkRange(what string, n, most int64) error {
+	if n < 1 || n > most {
+		return fmt.Errorf("%w %s %d: it must be between 1 and %d", ErrInvalid, what, n, most)
+	}
+	return nil
+}
