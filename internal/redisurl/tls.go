@@ -1,0 +1,51 @@
+package redisurl
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+)
+
+// tlsConfig returns nil for a URL that does not ask for TLS.
+func tlsConfig(scheme string, query url.Values) (*tls.Config, error) {
+	if scheme != "rediss" {
+		if slices.ContainsFunc([]string{"tls_ca", "tls_cert", "tls_key", "tls_server_name"}, query.Has) {
+			return nil, errors.New("the tls parameters need the scheme rediss://")
+		}
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: query.Get("tls_server_name")}
+	var err error
+	if query.Has("tls_ca") {
+		if config.RootCAs, err = loadAuthorities(query.Get("tls_ca")); err != nil {
+			return nil, fmt.Errorf("tls_ca: %w", err)
+		}
+	}
+	if query.Has("tls_cert") != query.Has("tls_key") {
+		return nil, errors.New("tls_cert and tls_key must be given together")
+	}
+	if query.Has("tls_cert") {
+		pair, err := tls.LoadX509KeyPair(query.Get("tls_cert"), query.Get("tls_key"))
+		if err != nil {
+			return nil, fmt.Errorf("tls_cert and tls_key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+func loadAuthorities(path string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
+}
