@@ -23,14 +23,15 @@ import (
 // Due are linearizable, and none shows an entry before it is durable.
 type Store interface {
 	// Append adds a.Entries after a.After and sets the ledger's deadline, all
-	// in one atomic step and one round trip. Its result is:
+	// in one atomic step and one round trip; finding out why it could not
+	// takes a second. Its result is:
 	//
 	//   - nil: the entries are durable, by this call or by an earlier one with
 	//     the same Append. In the second case nothing changes, even if the
 	//     ledger has grown since.
 	//   - ErrConflict: another entry follows a.After. These entries are not in
 	//     the ledger and never will be. Read, decide again, and use new ids.
-	//   - ErrDiverged, ErrInvalid: this call wrote nothing.
+	//   - ErrDiverged, ErrDamaged, ErrInvalid: this call wrote nothing.
 	//   - any other error: the entries may have landed, or may yet. Send the
 	//     same Append again until one of the results above settles it.
 	//
@@ -77,6 +78,10 @@ var (
 	// ErrInvalid means that a name or an Append is outside the limits.
 	ErrInvalid = errors.New("invalid request")
 )
+
+// ErrLosesWrites is the refusal to open a store on a server that could lose an
+// append after acknowledging it. The message names the setting to change.
+var ErrLosesWrites = errors.New("the server can lose acknowledged writes")
 
 // Limits that every store has.
 const (

@@ -1,0 +1,144 @@
+package redisledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/ledger/ledgertest"
+	"github.com/ticketlock/ticketlock/internal/redisurl"
+)
+
+func open(t testing.TB, url string, acceptLostWrites bool) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), url, acceptLostWrites)
+	clustertest.Check(t, err)
+	t.Cleanup(func() { clustertest.Check(t, s.Close()) })
+	return s
+}
+
+func do(t *testing.T, server *cluster.Redis, command ...string) string {
+	t.Helper()
+	reply, err := server.Do(t.Context(), command...)
+	clustertest.Check(t, err)
+	return reply
+}
+
+func runContract(t *testing.T, url string, acceptLostWrites bool, masters ...*cluster.Redis) {
+	ledgertest.Run(t, func(t *testing.T) ledgertest.Subject {
+		for _, m := range masters {
+			do(t, m, "FLUSHALL")
+			do(t, m, "SCRIPT", "FLUSH")
+		}
+		s := open(t, url, acceptLostWrites)
+		return ledgertest.Subject{
+			Open: func() (ledger.Store, error) { return Open(t.Context(), url, acceptLostWrites) },
+			Corrupt: func(name string, position int64) error {
+				record := s.client.HGet(t.Context(), s.keys(name)[0], fmt.Sprint(position)).Val()
+				return s.client.HSet(t.Context(), s.keys(name)[0], position, record[:headerSize]+"9").Err()
+			},
+			Drop: func(name string, position int64) error {
+				return s.client.HDel(t.Context(), s.keys(name)[0], fmt.Sprint(position)).Err()
+			},
+		}
+	})
+}
+
+func wantRefusal(t *testing.T, url, text string) {
+	t.Helper()
+	_, err := Open(t.Context(), url, false)
+	if !errors.Is(err, ledger.ErrLosesWrites) || !strings.Contains(err.Error(), text) {
+		t.Fatalf("error = %v, want ErrLosesWrites with %q", err, text)
+	}
+	open(t, url, true)
+}
+
+func TestOneServerWithTLSAndPassword(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{TLS: true, Password: "hunter2"})
+	runContract(t, "rediss://:hunter2@"+server.Addr+"?tls_ca="+server.Certificate.CertFile, false, server)
+}
+
+func TestSentinel(t *testing.T) {
+	group := clustertest.RedisSentinel(t, cluster.RedisOptions{Password: "hunter2"})
+	url := "redis://:hunter2@" + group.Sentinel.Addr + "?sentinel_password=hunter2&master=" + group.Name
+	wantRefusal(t, url, "Sentinel")
+	wantRefusal(t, group.Primary.URL(), "Sentinel")
+	runContract(t, url, true, group.Primary)
+}
+
+func TestCluster(t *testing.T) {
+	group := clustertest.RedisCluster(t, cluster.RedisOptions{})
+	url := "redis://" + strings.Join(group.Addrs(), ",") + "?cluster=true"
+	runContract(t, url, false, group.Nodes...)
+
+	s := open(t, url, false)
+	for i := range 30 {
+		clustertest.Check(t, s.Append(t.Context(), fmt.Sprint("sale", i), ledgertest.After(ledger.Mark{}, "x")))
+	}
+	for _, node := range group.Nodes {
+		if !strings.Contains(do(t, node, "KEYS", "*:ledger:sale*"), "sale") {
+			t.Errorf("node %s has none of 30 ledgers", node.Addr)
+		}
+	}
+	do(t, group.Nodes[2], "CONFIG", "SET", "appendfsync", "no")
+	wantRefusal(t, url, group.Nodes[2].Addr)
+}
+
+func TestClusterThatCanFailOverIsARisk(t *testing.T) {
+	s := redisurl.Settings{MaxMemoryPolicy: "volatile-lru", AppendOnly: "yes", AppendFsync: "always", NoFsyncOnRewrite: "no", ClusterCanFailOver: true}
+	if got := risks(s); len(got) != 1 || !strings.Contains(got[0], "cluster-replica-no-failover") {
+		t.Fatalf("risks = %q", got)
+	}
+}
+
+func TestFaults(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	link := clustertest.Link(t, server.Addr)
+	ledgertest.RunFaults(t, open(t, server.URLAt(link.Addr), false), link, server.Restart)
+}
+
+func TestServerThatCanLoseWritesIsRefused(t *testing.T) {
+	for config, want := range map[string]string{
+		"appendonly no":                 "appendonly is no, and must be yes",
+		"appendfsync everysec":          "appendfsync is everysec, and must be always",
+		"no-appendfsync-on-rewrite yes": "no-appendfsync-on-rewrite is yes",
+		"maxmemory-policy allkeys-lru":  "maxmemory-policy is allkeys-lru, and must be noeviction",
+		`rename-command CONFIG ""`:      "appendfsync is hidden",
+	} {
+		wantRefusal(t, clustertest.Redis(t, cluster.RedisOptions{Config: []string{config}}).URL(), want)
+	}
+}
+
+func TestFullServerWritesNothingAndStillReads(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	first := ledgertest.After(ledger.Mark{}, "1")
+	clustertest.Check(t, open(t, server.URL(), false).Append(t.Context(), "a", first))
+	do(t, server, "CONFIG", "SET", "maxmemory", "1")
+
+	s, second := open(t, server.URL(), false), ledgertest.After(first.Last(), "2")
+	if err := s.Append(t.Context(), "a", second); err == nil || !strings.Contains(err.Error(), "maxmemory") {
+		t.Fatalf("error = %v, want one about maxmemory", err)
+	}
+	if page, err := s.Read(t.Context(), "a", ledger.Mark{}, 100); err != nil || page.Last() != first.Last() {
+		t.Fatalf("read = %+v, %v", page, err)
+	}
+	do(t, server, "CONFIG", "SET", "maxmemory", "0")
+	clustertest.Check(t, s.Append(t.Context(), "a", second))
+}
+
+func TestNewerSchemaIsRefused(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	do(t, server, "SET", schemaKey, "version=2 something else")
+	if _, err := Open(context.Background(), server.URL(), true); err == nil || !strings.Contains(err.Error(), "version 2") {
+		t.Fatalf("error = %v, want one that names version 2", err)
+	}
+}
+
+func BenchmarkRedis(b *testing.B) {
+	ledgertest.Benchmark(b, open(b, clustertest.Redis(b, cluster.RedisOptions{}).URL(), false))
+}

@@ -1,0 +1,117 @@
+package sqlledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+const (
+	sqliteTables = `
+		CREATE TABLE ticketd_ledgers (
+			name     TEXT PRIMARY KEY,
+			head     INTEGER NOT NULL,
+			head_id  BLOB NOT NULL,
+			deadline INTEGER NOT NULL
+		) WITHOUT ROWID;
+		CREATE TABLE ticketd_entries (
+			ledger   TEXT NOT NULL,
+			position INTEGER NOT NULL,
+			id       BLOB NOT NULL,
+			checksum INTEGER NOT NULL,
+			payload  BLOB,
+			PRIMARY KEY (ledger, position)
+		)`
+
+	// SQLite makes rows as they are asked for, so the reader bounds the bytes.
+	sqlitePage = `
+		SELECT head, deadline, coalesce(position, 0), id, coalesce(checksum, 0), CASE WHEN position > $2 THEN payload END
+		FROM ticketd_ledgers LEFT JOIN ticketd_entries ON ledger = name AND position BETWEEN $2 AND $3
+		WHERE name = $1 AND $4 > 0 ORDER BY position`
+
+	// FULL syncs the log at every commit. On macOS only fullfsync makes that
+	// reach the disk.
+	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +
+		"&_pragma=journal_size_limit(67108864)"
+
+	sqliteReaders = 4
+)
+
+// OpenSQLite opens the database file at path, and creates it, for its owner
+// alone, if it is not there. Processes on one machine may share the file.
+func OpenSQLite(ctx context.Context, path string) (*Store, error) {
+	s, err := openSQLite(ctx, path)
+	if err != nil {
+		return nil, fmt.Errorf("open SQLite store %s: %w", path, err)
+	}
+	return s, nil
+}
+
+func openSQLite(ctx context.Context, path string) (*Store, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := createPrivate(path); err != nil {
+		return nil, err
+	}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: sqliteOptions}
+	connector, err := sqlite.NewConnector(uri.String())
+	if err != nil {
+		return nil, err
+	}
+	writes := sql.OpenDB(connector)
+	writes.SetMaxOpenConns(1)
+	if err := setUpSQLite(ctx, writes); err != nil {
+		return nil, errors.Join(err, writes.Close())
+	}
+	reads := sql.OpenDB(connector)
+	reads.SetMaxOpenConns(sqliteReaders)
+	reads.SetMaxIdleConns(sqliteReaders)
+	return &Store{db: reads, pageQuery: sqlitePage, writer: startSQLiteWriter(writes)}, nil
+}
+
+// createPrivate must not open a file that exists: closing it would drop the
+// locks that SQLite holds on it elsewhere in this process.
+func createPrivate(path string) error {
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+func setUpSQLite(ctx context.Context, db *sql.DB) error {
+	if err := enableWAL(ctx, db); err != nil {
+		return err
+	}
+	return schema{
+		lock:   `SELECT 1`, // the transaction is immediate
+		exists: `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'ticketd_schema'`,
+		create: sqliteTables,
+	}.ensure(ctx, db)
+}
+
+// enableWAL retries because SQLite does not wait out the busy timeout when two
+// processes change the mode of a new file at once.
+func enableWAL(ctx context.Context, db *sql.DB) error {
+	for giveUp := time.Now().Add(10 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		_, err := db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
+		if e, ok := errors.AsType[*sqlite.Error](err); !ok || e.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(giveUp) {
+			return err
+		}
+	}
+}
