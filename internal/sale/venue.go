@@ -1,0 +1,152 @@
+package sale
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A venue is a definition made ready for selling, with the stock of each class.
+type venue struct {
+	Definition
+	rules
+	encoded string
+	classes []*stock
+}
+
+// newVenue checks only what the code relies on, and leaves policy to
+// Normalize, so that a ledger still opens after the policy has changed.
+func newVenue(encoded string) (*venue, error) {
+	v := &venue{encoded: encoded}
+	err := json.Unmarshal([]byte(encoded), &v.Definition)
+	if err != nil {
+		return nil, err
+	}
+	if !v.withinLimits() {
+		return nil, errors.New("the definition is outside the limits")
+	}
+	if v.rules, err = v.Definition.rules(); err != nil {
+		return nil, err
+	}
+	for _, class := range v.Classes {
+		stock, err := newStock(class, v.legs())
+		if err != nil {
+			return nil, err
+		}
+		v.classes = append(v.classes, stock)
+	}
+	return v, nil
+}
+
+func (v *venue) withinLimits() bool {
+	cars, seats := 0, 0
+	for _, class := range v.Classes {
+		for _, car := range class.Cars {
+			if car.Seats < 1 || car.Seats > MaxSeats {
+				return false
+			}
+			cars, seats = cars+1, seats+car.Seats
+		}
+	}
+	return cars <= MaxCars && seats <= MaxSeats &&
+		len(v.Classes) > 0 && len(v.Classes) <= MaxClasses && len(v.Stops) != 1 && len(v.Stops) <= MaxStops
+}
+
+func (v *venue) legs() int { return max(len(v.Stops)-1, 1) }
+
+// admits says why next cannot take over v's tickets, or returns nil.
+func (v *venue) admits(next *Definition) error {
+	const fixed = "the sale has orders, so "
+	if !slices.EqualFunc(v.Stops, next.Stops, func(a, b Stop) bool { return a.Name == b.Name }) {
+		return refuse(LayoutFixed, "stops", fixed+"its stops cannot be added, removed or renamed")
+	}
+	for i, class := range v.Classes {
+		field := fmt.Sprintf("classes[%d]", i)
+		if i >= len(next.Classes) || next.Classes[i].Name != class.Name {
+			return refuse(LayoutFixed, field, fixed+"class %q must keep its name and place; add new classes at the end", class.Name)
+		}
+		after, stock := next.Classes[i], v.classes[i]
+		if stock.seated() != (len(after.Cars) > 0) {
+			return refuse(LayoutFixed, field, fixed+"a class cannot change between stock and cars")
+		}
+		if len(after.Cars) < len(class.Cars) || !slices.Equal(class.Cars, after.Cars[:len(class.Cars)]) {
+			return refuse(LayoutFixed, field+".cars", fixed+"its cars must stay as they are; add cars at the end, or block seats")
+		}
+		if taken := stock.committed(stock.whole()); !stock.seated() && taken > 0 && (after.Stock == nil || *after.Stock < taken) {
+			return refuse(BelowCommitted, field+".stock", "%d tickets are held or sold, so the stock cannot be lower", taken)
+		}
+	}
+	return nil
+}
+
+// class finds a class by name. The name may be empty if there is only one.
+func (v *venue) class(name string) (uint16, error) {
+	if name == "" && len(v.classes) == 1 {
+		return 0, nil
+	}
+	if i := slices.IndexFunc(v.classes, func(s *stock) bool { return s.name == name }); i >= 0 {
+		return uint16(i), nil
+	}
+	names := make([]string, len(v.classes))
+	for i, stock := range v.classes {
+		names[i] = stock.name
+	}
+	if name == "" {
+		return 0, refuse(Invalid, "class", "name one of: %.400s", strings.Join(names, ", "))
+	}
+	return 0, refuse(UnknownClass, "class", "%.80q is not one of: %.400s", name, strings.Join(names, ", "))
+}
+
+// journey finds the legs between two stops. An empty name is that end of the line.
+func (v *venue) journey(from, to string) (journey, error) {
+	first, err := v.stop("from", from, 0)
+	if err != nil {
+		return journey{}, err
+	}
+	last, err := v.stop("to", to, v.legs())
+	if err != nil {
+		return journey{}, err
+	}
+	if first >= last {
+		return journey{}, refuse(Invalid, "to", "%s does not come after %s", v.Stops[last].Name, v.Stops[first].Name)
+	}
+	return journey{uint8(first), uint8(last)}, nil
+}
+
+func (v *venue) stop(field, name string, fallback int) (int, error) {
+	if name == "" {
+		return fallback, nil
+	}
+	if i := slices.IndexFunc(v.Stops, func(s Stop) bool { return s.Name == name }); i >= 0 {
+		return i, nil
+	}
+	return 0, refuse(UnknownStop, field, "the sale has no stop %.80q", name)
+}
+
+func (v *venue) stopNames(j journey) (from, to string) {
+	if len(v.Stops) == 0 {
+		return "", ""
+	}
+	return v.Stops[j.from].Name, v.Stops[j.to].Name
+}
+
+// seats finds distinct seats of a class by name.
+func (v *venue) seats(class uint16, names []Seat) ([]uint32, error) {
+	stock := v.classes[class]
+	if !stock.seated() {
+		return nil, refuse(Invalid, "seats", "class %q has no seats", stock.name)
+	}
+	seats := make([]uint32, len(names))
+	for i, name := range names {
+		var ok bool
+		if seats[i], ok = stock.layout.find(name); !ok {
+			return nil, refuse(UnknownSeat, fmt.Sprintf("seats[%d]", i), "class %q has no seat %.40q in car %.80q", stock.name, name.Seat, name.Car)
+		}
+	}
+	if !distinctBelow(seats, stock.capacity) {
+		return nil, refuse(Invalid, "seats", "a seat is listed twice")
+	}
+	return seats, nil
+}
