@@ -1,0 +1,118 @@
+// Package rig runs replicas of a seller behind nginx, sends buyers to them, and
+// counts what the buyers were told. The seller is ticketd, or anything that
+// answers its order route.
+package rig
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
+)
+
+// The keys of every ticketd that the rig starts.
+const (
+	AdminKey = "admin-key-of-the-ticketlab-rig-0001"
+	ShopKey  = "shop-key-of-the-ticketlab-rig-0002"
+)
+
+// A Seller gives the command for a replica that listens at addr and answers
+// GET /readyz.
+type Seller func(addr string) cluster.Command
+
+// Ticketd is the seller `program serve` with more flags, such as --store.
+func Ticketd(program string, flags ...string) Seller {
+	return func(addr string) cluster.Command {
+		return cluster.Command{
+			Path: program,
+			Args: append([]string{"serve", "--listen", addr}, flags...),
+			Env:  []string{"TICKETD_ADMIN_KEY=" + AdminKey, "TICKETD_SHOP_KEY=" + ShopKey},
+		}
+	}
+}
+
+// FindTicketd returns the ticketd that lies beside the running program, or else
+// builds one from the checkout that holds the working directory.
+func FindTicketd(ctx context.Context, c *cluster.Cluster) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), "ticketd")); err == nil {
+		return path, nil
+	}
+	path, err := c.Build(ctx, "cmd/ticketd")
+	if err != nil {
+		return "", fmt.Errorf("put ticketd beside %s, or run from a checkout: %w", self, err)
+	}
+	return path, nil
+}
+
+// A Replica is one process of a seller, and a client that goes straight to it.
+type Replica struct {
+	*cluster.Process
+	*Client
+	Addr string
+}
+
+// StartReplica starts one replica and waits until it is ready.
+func StartReplica(ctx context.Context, c *cluster.Cluster, seller Seller) (*Replica, error) {
+	addr, err := c.Addr()
+	if err != nil {
+		return nil, err
+	}
+	r := &Replica{Client: NewClient("http://" + addr), Addr: addr}
+	command := seller(addr)
+	command.Ready = func(ctx context.Context) error {
+		return r.Call(ctx, Request{Method: http.MethodGet, Path: "/readyz"}, nil)
+	}
+	r.Process, err = c.Start(ctx, command)
+	return r, err
+}
+
+// A Fleet is replicas behind nginx, and a client that goes through nginx.
+type Fleet struct {
+	*Client
+	Nginx    *cluster.Nginx
+	Replicas []*Replica
+}
+
+// StartFleet starts n replicas, all at once, and deploy/nginx.conf before them.
+func StartFleet(ctx context.Context, c *cluster.Cluster, n int, seller Seller) (*Fleet, error) {
+	f := &Fleet{Replicas: make([]*Replica, n)}
+	var starts errgroup.Group
+	for i := range n {
+		starts.Go(func() (err error) {
+			f.Replicas[i], err = StartReplica(ctx, c, seller)
+			return err
+		})
+	}
+	err := starts.Wait()
+	if err != nil {
+		return nil, err
+	}
+	var opts cluster.NginxOptions
+	for _, r := range f.Replicas {
+		opts.Upstreams = append(opts.Upstreams, r.Addr)
+	}
+	if f.Nginx, err = c.Nginx(ctx, opts); err != nil {
+		return nil, err
+	}
+	f.Client = NewClient(f.Nginx.URL())
+	return f, nil
+}
+
+// Audit has the ticketd at program check a sale's ledger in store. Its error
+// holds the findings.
+func Audit(ctx context.Context, program, store, sale string) error {
+	if output, err := exec.CommandContext(ctx, program, "audit", "--store", store, sale).CombinedOutput(); err != nil {
+		return fmt.Errorf("audit %s: %w\n%s", sale, err, output)
+	}
+	return nil
+}
