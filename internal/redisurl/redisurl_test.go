@@ -125,8 +125,8 @@ func TestCallEndsAtItsDeadline(t *testing.T) {
 // A forgetfulConn loses the reply to a script while lose is set, and clears it.
 type forgetfulConn struct {
 	net.Conn
-	lose   *atomic.Bool
-	doomed bool
+	lose         *atomic.Bool
+	doomed, lost bool
 }
 
 func (c *forgetfulConn) Write(p []byte) (int, error) {
@@ -134,9 +134,11 @@ func (c *forgetfulConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func (c *forgetfulConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if c.doomed {
+func (c *forgetfulConn) Read(p []byte) (n int, err error) {
+	if !c.lost {
+		n, err = c.Conn.Read(p)
+	}
+	if c.lost = c.doomed; c.lost {
 		return 0, io.EOF
 	}
 	return n, err

@@ -54,7 +54,7 @@ func transact(ctx context.Context, db *sql.DB, do func(*sql.Tx) error) error {
 		return err
 	}
 	if err := do(tx); err != nil {
-		_ = tx.Rollback() // err is the cause
+		tx.Rollback()
 		return err
 	}
 	return tx.Commit()

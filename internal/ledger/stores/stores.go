@@ -53,7 +53,7 @@ func withoutLockParameters(url string) string {
 	base, query, _ := strings.Cut(url, "?")
 	kept := slices.DeleteFunc(strings.Split(query, "&"), func(parameter string) bool {
 		name, _, _ := strings.Cut(parameter, "=")
-		return name == "ttl"
+		return name == "ttl" || name == "label" || name == "strict"
 	})
 	return strings.TrimSuffix(base+"?"+strings.Join(kept, "&"), "?")
 }

@@ -16,7 +16,7 @@ func TestSpellingsOfAURLOpenTheSameStore(t *testing.T) {
 	redis, postgres := clustertest.SharedRedis(t), clustertest.SharedPostgres(t)
 	for _, urls := range [][]string{
 		{"sqlite:" + path, " SQLite://" + path + "\n"},
-		{redis.URL(), "REDIS://" + redis.Addr + "/0?ttl=5s"},
+		{redis.URL(), "REDIS://" + redis.Addr + "/0?ttl=5s&label=a&strict=true"},
 		{postgres.URL(), strings.Replace(postgres.URL(), "postgres:", "PostgreSQL:", 1) + "&ttl=5s"},
 	} {
 		var head ledger.Mark
