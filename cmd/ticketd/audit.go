@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ticketlock/ticketlock/internal/audit"
+	"github.com/ticketlock/ticketlock/internal/ledger"
+)
+
+func auditCommand() *cobra.Command {
+	s := storage{acceptLostWrites: true} // it writes nothing
+	cmd := &cobra.Command{
+		Use:   "audit [SALE...]",
+		Short: "Check ledgers for seats sold twice, repeated numbers and broken limits",
+		Long: "Re-read the ledgers of the named sales, or of all, with a checker that shares no\n" +
+			"code with the seller. It reads the store directly, while selling goes on, and\n" +
+			"exits with 1 unless every ledger is readable and clean.",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if _, err := os.Stat(s.database()); s.url == "" && err != nil {
+				return fmt.Errorf("name the store with --data or --store: %w", err)
+			}
+			store, err := s.open(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer store.Close()
+			return auditStore(cmd.Context(), cmd.OutOrStdout(), store, names)
+		},
+	}
+	s.addFlags(cmd.Flags())
+	fromEnvironment(cmd.Flags())
+	return cmd
+}
+
+func auditStore(ctx context.Context, out io.Writer, store ledger.Store, names []string) error {
+	catalogue, err := audit.Catalogue(ctx, store)
+	if err != nil {
+		return err
+	}
+	sales, err := pickSales(catalogue, names)
+	if err != nil {
+		return err
+	}
+	clean := catalogue.Clean()
+	if !clean {
+		printVerdict(out, "catalogue", &catalogue.Verdict, fmt.Sprintf("%d sales", len(catalogue.Sales)))
+	}
+	for _, listing := range sales {
+		clean = auditSale(ctx, out, store, listing) && clean
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	if !clean {
+		return errors.New("the audit failed")
+	}
+	return nil
+}
+
+func pickSales(catalogue *audit.CatalogueReport, names []string) ([]audit.Listing, error) {
+	if len(catalogue.Sales) == 0 {
+		return nil, errors.New("this store has no sales")
+	}
+	if len(names) == 0 {
+		return catalogue.Sales, nil
+	}
+	sales := make([]audit.Listing, len(names))
+	for i, name := range names {
+		var ok bool
+		if sales[i], ok = catalogue.Lookup(name); !ok {
+			return nil, fmt.Errorf("there is no sale %q", name)
+		}
+	}
+	return sales, nil
+}
+
+func auditSale(ctx context.Context, out io.Writer, store ledger.Store, listing audit.Listing) (clean bool) {
+	if listing.Archived {
+		fmt.Fprintf(out, "%s: archived, not checked\n", listing.Name)
+		return true
+	}
+	report, err := audit.Sale(ctx, store, listing, nil)
+	if err != nil {
+		fmt.Fprintf(out, "%s: UNREADABLE: %v\n", listing.Name, err)
+		return false
+	}
+	printVerdict(out, listing.Name, &report.Verdict, fmt.Sprintf("entries %d, orders %d, tickets held %d, tickets confirmed %d",
+		report.Entries, report.Orders.Total(), report.Tickets.Held, report.Tickets.Confirmed))
+	return report.Clean()
+}
+
+func printVerdict(out io.Writer, subject string, v *audit.Verdict, counts string) {
+	if v.Clean() {
+		fmt.Fprintf(out, "%s: clean (%s)\n", subject, counts)
+		return
+	}
+	fmt.Fprintf(out, "%s: FAILED (violations %d, %s)\n", subject, v.Violations, counts)
+	for _, finding := range v.Findings {
+		fmt.Fprintln(out, " ", finding)
+	}
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/ledger/stores"
+)
+
+const (
+	defaultData    = "data"
+	connectTimeout = 15 * time.Second
+)
+
+// storage is where the flags say that the ledgers are.
+type storage struct {
+	data, url        string
+	acceptLostWrites bool
+}
+
+func (s *storage) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.data, "data", defaultData, "`directory` of the embedded store and its keys")
+	flags.StringVar(&s.url, "store", "", "redis:// or postgres:// `URL` of a shared store, instead of the embedded one")
+}
+
+func (s *storage) embedded() bool { return s.url == "" || strings.HasPrefix(s.url, "sqlite:") }
+
+func (s *storage) database() string { return filepath.Join(s.data, "ledger.db") }
+
+func (s *storage) open(ctx context.Context) (ledger.Store, error) {
+	url := s.url
+	if url == "" {
+		if err := os.MkdirAll(s.data, 0o700); err != nil {
+			return nil, err
+		}
+		url = "sqlite:" + s.database()
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	store, err := stores.Open(ctx, url, stores.Options{AcceptLostWrites: s.acceptLostWrites})
+	if err != nil {
+		return nil, fmt.Errorf("open the store: %w", err)
+	}
+	return store, nil
+}

@@ -1,0 +1,71 @@
+// Package salefile reads the YAML or JSON file that describes a sale.
+package salefile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ticketlock/ticketlock/internal/sale"
+)
+
+// MaxSize is the most bytes that a file may have.
+const MaxSize = 2 << 20
+
+// A File is a sale's definition and, optionally, its name.
+type File struct {
+	Name string `json:"name,omitempty"`
+	sale.Definition
+}
+
+// Read returns a file with its definition normalized. Its errors name the line
+// and the field at fault.
+func Read(r io.Reader) (File, error) {
+	text, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	if err != nil {
+		return File{}, err
+	}
+	if len(text) > MaxSize {
+		return File{}, fmt.Errorf("a sale file has at most %d MiB", MaxSize>>20)
+	}
+	root, err := parse(text)
+	if err != nil {
+		return File{}, err
+	}
+	var file File
+	f := filler{lines: map[string]int{}}
+	if err = f.fill(reflect.ValueOf(&file).Elem(), root, ""); err == nil {
+		file.Name = strings.TrimSpace(file.Name)
+		file.Definition, err = file.Normalize()
+	}
+	if refusal, ok := errors.AsType[sale.Refusal](err); ok {
+		return File{}, fmt.Errorf("line %d: %w", f.lineOf(refusal.Field), err)
+	}
+	return file, err
+}
+
+// parse reads JSON too, as the YAML that it is.
+func parse(text []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the file is empty")
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("not valid YAML or JSON: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		case isNull(document.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a file describes one sale, but a second document begins here", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
