@@ -63,6 +63,15 @@ func (h *Hold) Context() context.Context { return &h.ctx }
 // from a holder that was frozen. Tokens exceed 2^53: never pass one through a float.
 func (h *Hold) Token() int64 { return h.token }
 
+// Remaining is how long the hold is sure to last if its lease is never renewed
+// again, unless it is broken. It is 0 once the hold has ended.
+func (h *Hold) Remaining() time.Duration {
+	if h.ctx.Err() != nil {
+		return 0
+	}
+	return max(0, h.claim.lease.remaining(time.Now()))
+}
+
 // Unlock ends the hold's context and frees the lock. Calling it again does no harm.
 //
 // It fails with [ErrLost] if the hold ended earlier. It fails with
