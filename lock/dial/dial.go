@@ -14,6 +14,8 @@ import (
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/driver"
 	"github.com/ticketlock/ticketlock/lock/memory"
+	"github.com/ticketlock/ticketlock/lock/sql"
+	"github.com/ticketlock/ticketlock/lock/zookeeper"
 )
 
 // Open connects to the backend that the URL names. The context bounds only the connecting.
@@ -49,11 +51,15 @@ func newBackend(rawURL string) (driver.Backend, error) {
 		return nil, fmt.Errorf("it must start with %s", schemes)
 	}
 	switch scheme = strings.ToLower(scheme); scheme {
+	case "zk", "zks":
+		return zookeeper.FromURL(rawURL)
 	case "memory":
 		if rest != "" {
 			return nil, fmt.Errorf("%s:// takes no address, and no parameters but ttl, label and strict", scheme)
 		}
 		return memory.New(), nil
+	case "postgres", "postgresql", "mysql", "mariadb":
+		return sql.FromURL(rawURL)
 	}
 	return nil, fmt.Errorf("scheme %q is unknown: use %s", scheme, schemes)
 }

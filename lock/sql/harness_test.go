@@ -1,0 +1,154 @@
+package sql_test
+
+import (
+	"database/sql"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/lock"
+	"github.com/ticketlock/ticketlock/lock/driver"
+	"github.com/ticketlock/ticketlock/lock/driver/drivertest"
+	locksql "github.com/ticketlock/ticketlock/lock/sql"
+)
+
+// mysqlEnv names a variable with the host:port of a MySQL server to test in
+// place of the shared MariaDB. Its user root must have no password.
+const mysqlEnv = "TICKETLOCK_TEST_MYSQL"
+
+// database is the URL of a database that belongs to one test.
+type database string
+
+func postgres(t testing.TB) database {
+	t.Helper()
+	return database(clustertest.Database(t, clustertest.SharedPostgres(t)))
+}
+
+func mariadb(t testing.TB) database {
+	t.Helper()
+	if addr := os.Getenv(mysqlEnv); addr != "" {
+		return database(clustertest.Database(t, &cluster.MariaDB{Addr: addr}))
+	}
+	return database(clustertest.Database(t, clustertest.SharedMariaDB(t)))
+}
+
+// onBoth runs a test on an empty database of each kind.
+func onBoth(t *testing.T, test func(*testing.T, database)) {
+	t.Helper()
+	t.Parallel()
+	t.Run("PostgreSQL", func(t *testing.T) { test(t, postgres(t)) })
+	t.Run("MariaDB", func(t *testing.T) { test(t, mariadb(t)) })
+}
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		ok(t, err)
+		return value
+	}
+}
+
+func ok(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (d database) isPostgres() bool { return strings.HasPrefix(string(d), "postgres") }
+
+func (d database) url() *url.URL {
+	u, _ := url.Parse(string(d))
+	return u
+}
+
+func (d database) name() string { return d.url().Path[1:] }
+
+func (d database) at(addr string) database {
+	return database(strings.Replace(string(d), d.url().Host, addr, 1))
+}
+
+// pool connects as a program would that has a *sql.DB of its own.
+func (d database) pool(t testing.TB) *sql.DB {
+	t.Helper()
+	name, dsn := "pgx", string(d)
+	if u := d.url(); !d.isPostgres() {
+		name, dsn = "mysql", fmt.Sprintf("%s@tcp(%s)%s?%s", u.User, u.Host, u.Path, u.RawQuery)
+	}
+	db := must(sql.Open(name, dsn))(t)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+func (d database) borrowing(db *sql.DB) *locksql.Backend {
+	if d.isPostgres() {
+		return locksql.Postgres(db)
+	}
+	return locksql.MySQL(db)
+}
+
+func (d database) backend(t testing.TB) *locksql.Backend {
+	t.Helper()
+	return must(locksql.FromURL(string(d)))(t)
+}
+
+func (d database) client(t testing.TB, options ...lock.Option) *lock.Client {
+	t.Helper()
+	return open(t, d.backend(t), options...)
+}
+
+func open(t testing.TB, backend driver.Backend, options ...lock.Option) *lock.Client {
+	t.Helper()
+	c := must(lock.New(t.Context(), backend, options...))(t)
+	t.Cleanup(func() { ok(t, c.Close()) })
+	return c
+}
+
+func count(t testing.TB, db *sql.DB, from string) (n int) {
+	t.Helper()
+	ok(t, db.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM "+from).Scan(&n))
+	return n
+}
+
+// harness sends clients to addr, which is the database's own address or its pooler's.
+func (d database) harness(t *testing.T, addr string) drivertest.Harness {
+	db := d.pool(t)
+	return drivertest.Harness{
+		Connect: func(t testing.TB, faulty bool) (driver.Backend, drivertest.Link) {
+			if !faulty {
+				return d.at(addr).backend(t), nil
+			}
+			link := clustertest.Link(t, addr)
+			return d.at(link.Addr).backend(t), link
+		},
+		Residue: func(t testing.TB, prefix string) int {
+			named := " WHERE name LIKE '" + prefix + "%'"
+			return count(t, db, "ticketlock_claims"+named) + count(t, db, "ticketlock_values"+named)
+		},
+	}
+}
+
+func TestPostgreSQLConforms(t *testing.T) {
+	t.Parallel()
+	d := postgres(t)
+	drivertest.Run(t, d.harness(t, d.url().Host))
+}
+
+func TestMariaDBConforms(t *testing.T) {
+	t.Parallel()
+	d := mariadb(t)
+	drivertest.Run(t, d.harness(t, d.url().Host))
+}
+
+func TestPgBouncerConforms(t *testing.T) {
+	t.Parallel()
+	d, pooler := postgres(t), clustertest.PgBouncer(t, clustertest.SharedPostgres(t))
+	drivertest.RunQuick(t, d.harness(t, pooler.Addr))
+	if log := pooler.Output(); strings.Contains(log, "when not linked") {
+		t.Errorf("a notification reached a pooled connection:\n%s", log)
+	}
+}

@@ -1,0 +1,92 @@
+package sql
+
+import (
+	_ "embed" // for the schema
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+//go:embed mysql.sql
+var mysqlSchema string
+
+// mysqlInstall splits the script as the mysql client does. Each statement can be repeated and raced.
+func mysqlInstall() []string {
+	_, script, _ := strings.Cut(mysqlSchema, "DELIMITER //")
+	statements := strings.Split(script, " //")
+	return statements[:len(statements)-1]
+}
+
+func mysqlDialect() *dialect {
+	const noSuchTable, noSuchVariable = 1146, 1193
+	return &dialect{
+		schema:      mysqlSchema,
+		install:     mysqlInstall(),
+		now:         "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
+		bytesFormat: "X'%s'",
+		insertNew:   "INSERT IGNORE INTO %s VALUES (%s)",
+		refuses:     mysqlRefuses,
+		isMissing:   func(err error) bool { return isMySQLError(err, noSuchTable, noSuchVariable) },
+		obstacles:   mysqlObstacles(),
+		weakness:    mysqlWeaknesses(),
+	}
+}
+
+func isMySQLError(err error, numbers ...uint16) bool {
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && slices.Contains(numbers, answer.Number)
+}
+
+func mysqlRefuses(err error) bool {
+	return isMySQLError(err,
+		1044, 1045, 1130, 1142, 1143, 1227, 1370, 1698, 3159, // no permission
+		1046, 1049, 1146, 1193, 1305, // no such database, table, setting or routine
+		1290, 1792, 1836, // read-only
+		1064, 1231, 1665, // too old, or set up in a way that cannot work
+		1114, // the disk is full
+	)
+}
+
+func mysqlObstacles() []symptom {
+	return []symptom{{
+		// An administrator could write there all the same, and so lock on a replica.
+		"CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF')",
+		"the server is read-only",
+		"connect to the primary",
+	}, {
+		"@@autocommit = 0",
+		"autocommit is off, so a frozen client would keep its row locks",
+		"add autocommit=1 to the DSN",
+	}, {
+		"DATABASE() IS NULL",
+		"no database is selected",
+		"name one after the slash",
+	}, {
+		"@@log_bin AND @@binlog_format = 'STATEMENT'",
+		"binlog_format is STATEMENT, which cannot log these transactions",
+		"set it to ROW or MIXED",
+	}}
+}
+
+func mysqlWeaknesses() []symptom {
+	return []symptom{{
+		"@@innodb_flush_log_at_trx_commit NOT IN (1, 3)",
+		"innodb_flush_log_at_trx_commit is not 1, so a crash can lose claims and let a second holder in",
+		"set innodb_flush_log_at_trx_commit = 1",
+	}, {
+		"@@log_bin AND @@sync_binlog <> 1",
+		"sync_binlog is not 1, so a power cut can lose claims and let a second holder in",
+		"set sync_binlog = 1",
+	}, {
+		// Few users may list the replicas, and semi-synchronous ones fall back to asynchronous.
+		"@@log_bin",
+		"the binary log is on: if a replica follows it asynchronously, a failover can lose claims and let a second holder in",
+		"use semi-synchronous replication that waits AFTER_SYNC and never times out, or promote a replica only after the primary has been down for the longest lease",
+	}, {
+		"@@wsrep_on",
+		"the server is a Galera node, and the other nodes see its claims late",
+		"send all clients to one node",
+	}}
+}

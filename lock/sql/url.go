@@ -1,0 +1,199 @@
+package sql
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+// FromURL returns a backend with a pool of its own. It connects to nothing yet,
+// so an error is a fault in the URL. No error shows the password.
+//
+//	postgres://user:password@host:5432/database?sslmode=verify-full
+//	mysql://user:password@host:3306/database?tls=true
+//
+// postgresql:// and mariadb:// mean the same. PostgreSQL takes the parameters
+// and PG* variables that pgx takes; MySQL takes tls, tls_ca and socket.
+func FromURL(rawURL string) (*Backend, error) {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(rawURL), "://")
+	if err := checkEscaping(rest); err != nil {
+		return nil, err
+	}
+	switch strings.ToLower(scheme) {
+	case "postgres", "postgresql":
+		return owning(Postgres, openPostgres, "postgres://"+rest)
+	case "mysql", "mariadb":
+		return owning(MySQL, openMySQL, "mysql://"+rest)
+	}
+	return nil, errors.New("it must start with postgres://, postgresql://, mysql:// or mariadb://")
+}
+
+func owning(backend func(*sql.DB) *Backend, open func(string) (*sql.DB, error), rawURL string) (*Backend, error) {
+	db, err := open(rawURL)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxIdleConns(maxCalls + 1)
+	db.SetConnMaxIdleTime(time.Minute)
+	b := backend(db)
+	b.ownsDB = true
+	return b, nil
+}
+
+const escapeAdvice = "in a user or password, write / ? # @ % as %2F %3F %23 %40 %25"
+
+// checkEscaping refuses a URL in which part of the password would pass for a
+// host, database or parameter, and so turn up in a later error.
+func checkEscaping(rest string) error {
+	address, query, _ := strings.Cut(rest, "?")
+	authority, path, _ := strings.Cut(address, "/")
+	stray := strings.Contains(rest, "#") || strings.Contains(path, "@") || strings.Count(authority, "@") > 1
+	for pair := range strings.SplitSeq(query, "&") {
+		key, _, _ := strings.Cut(pair, "=")
+		stray = stray || strings.Contains(pair, "@") && key != "user" && key != "password"
+	}
+	if stray {
+		return errors.New("it has a stray @ or #: " + escapeAdvice)
+	}
+	return nil
+}
+
+func openPostgres(rawURL string) (*sql.DB, error) {
+	config, err := pgx.ParseConfig(rawURL)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	// The URL may also serve a pgxpool, whose parameters the server would reject.
+	maps.DeleteFunc(config.RuntimeParams, func(key, _ string) bool { return strings.HasPrefix(key, "pool_") })
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "ticketlock"
+	}
+	if config.ValidateConnect == nil && hasSeveralHosts(&config.Config) {
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	never := func(context.Context, stdlib.ShouldPingParams) bool { return false } // a failed call is made again anyway
+	return stdlib.OpenDB(*config, stdlib.OptionShouldPing(never)), nil
+}
+
+func hasSeveralHosts(config *pgconn.Config) bool {
+	for _, other := range config.Fallbacks {
+		if other.Host != config.Host || other.Port != config.Port {
+			return true
+		}
+	}
+	return false
+}
+
+// withoutURL keeps the reason of a parser's error, and drops whatever quotes the URL.
+func withoutURL(err error) error {
+	parsing, ok := errors.AsType[*pgconn.ParseConfigError](err)
+	if !ok {
+		return errMalformed()
+	}
+	bare := *parsing
+	bare.ConnString = ""
+	_, reason, _ := strings.Cut(bare.Error(), ": ")
+	if strings.Contains(reason, "as URL") {
+		return errMalformed()
+	}
+	return errors.New(reason)
+}
+
+func errMalformed() error {
+	return errors.New("it is not of the form user:password@host:port/database; " + escapeAdvice)
+}
+
+func openMySQL(rawURL string) (*sql.DB, error) {
+	config, err := mysqlConfig(rawURL)
+	if err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
+}
+
+func mysqlConfig(rawURL string) (*mysql.Config, error) {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return nil, errMalformed()
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return nil, errMalformed()
+	}
+	config := mysql.NewConfig()
+	config.User, config.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
+	config.Passwd, _ = u.User.Password()
+	config.Logger = &mysql.NopLogger{}
+	// A statement runs on after its client has given up: this bounds for how long.
+	config.Params = map[string]string{"autocommit": "1", "innodb_lock_wait_timeout": "10", "lock_wait_timeout": "10"}
+	if config.DBName == "" {
+		return nil, errors.New("it names no database: write mysql://user:password@host/database")
+	}
+	for key := range query {
+		if key != "tls" && key != "tls_ca" && key != "socket" {
+			return nil, fmt.Errorf("parameter %q is unknown: MySQL takes tls, tls_ca and socket", key)
+		}
+	}
+	if config.Net, config.Addr, err = mysqlAddress(u, query.Get("socket")); err != nil {
+		return nil, err
+	}
+	return config, setMySQLTLS(config, strings.ToLower(query.Get("tls")), query.Get("tls_ca"))
+}
+
+func mysqlAddress(u *url.URL, socket string) (network, address string, err error) {
+	if (socket == "") == (u.Hostname() == "") {
+		return "", "", errors.New("it must have either a host or the parameter socket")
+	}
+	if socket != "" {
+		return "unix", socket, nil
+	}
+	port := cmp.Or(u.Port(), "3306")
+	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return "", "", errors.New("its port must be between 1 and 65535")
+	}
+	return "tcp", net.JoinHostPort(u.Hostname(), port), nil
+}
+
+// setMySQLTLS encrypts by default where the server can, as the mysql client does.
+func setMySQLTLS(config *mysql.Config, mode, caFile string) error {
+	switch {
+	case !slices.Contains([]string{"", "true", "false", "skip-verify", "preferred"}, mode):
+		return errors.New("parameter tls must be true, false, skip-verify or preferred")
+	case caFile == "":
+		config.TLSConfig = cmp.Or(mode, "preferred")
+		return nil
+	case mode != "" && mode != "true":
+		return errors.New("parameter tls_ca needs tls=true")
+	}
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return fmt.Errorf("parameter tls_ca: %w", err)
+	}
+	config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+	if !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
+		return fmt.Errorf("parameter tls_ca: %s holds no PEM certificate", caFile)
+	}
+	return nil
+}
