@@ -21,3 +21,7 @@ test: packages ## Run every test against real servers, with the race detector
 lint: ## Run golangci-lint and go vet
 	linter=$$(scripts/find-linter) && "$$linter" run ./...
 	go vet ./...
+
+.PHONY: bench-cli
+bench-cli: ## Time ticketlock run beside etcdctl lock (needs hyperfine, etcd-server, etcd-client)
+	TICKETLOCK_REQUIRE_SERVERS=1 go test ./cmd/ticketlock -run '^$$' -bench BesideEtcdctl -benchtime 1x

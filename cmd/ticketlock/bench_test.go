@@ -1,0 +1,43 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+)
+
+// BenchmarkBesideEtcdctl has hyperfine time whole processes that wrap `true`. Both servers are stock, and sync their writes.
+func BenchmarkBesideEtcdctl(b *testing.B) {
+	hyperfine := clustertest.Find(b, "hyperfine", "hyperfine")
+	etcdctl := clustertest.Find(b, "etcdctl", "etcd-client")
+	ticketlock := clustertest.Build(b, "cmd/ticketlock")
+	zooKeeper := clustertest.ZooKeeper(b, cluster.ZooKeeperOptions{Optimize: true})
+	cmd := exec.CommandContext(b.Context(), hyperfine, "--shell=none", "--style=basic", "--warmup=100", "--runs=200",
+		"--command-name=ticketlock run", ticketlock+" run --backend "+zooKeeper.URL()+" job -- true",
+		"--command-name=etcdctl lock", etcdctl+" --endpoints "+startEtcd(b)+" lock job -- true")
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	clustertest.Check(b, cmd.Run())
+	b.ReportMetric(0, "ns/op") // hyperfine's figures are the result
+}
+
+func startEtcd(b *testing.B) (url string) {
+	c := clustertest.New(b)
+	clients, err := c.Addr()
+	clustertest.Check(b, err)
+	peers, err := c.Addr()
+	clustertest.Check(b, err)
+	_, err = c.Start(b.Context(), cluster.Command{
+		Path: clustertest.Find(b, "etcd", "etcd-server"),
+		Args: []string{
+			"--listen-client-urls=http://" + clients, "--advertise-client-urls=http://" + clients,
+			"--listen-peer-urls=http://" + peers, "--initial-advertise-peer-urls=http://" + peers,
+			"--initial-cluster=default=http://" + peers,
+		},
+		Ready: cluster.Listening(clients),
+	})
+	clustertest.Check(b, err)
+	return "http://" + clients
+}

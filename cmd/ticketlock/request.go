@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ticketlock/ticketlock/lock"
+)
+
+const (
+	// answerWithin is the time that the backend gets to answer, however short the wait.
+	answerWithin = 2 * time.Second
+	// outageLeases is how many leases of outage a waiter with no limit of its own sits out.
+	outageLeases = 2
+	// firstLook spares an uncontended lock the cost of reading its queue.
+	firstLook = 200 * time.Millisecond
+	lookEvery = time.Second
+)
+
+// request is which lock to take, and how long to wait for it.
+type request struct {
+	name     string
+	shared   bool
+	slots    int64
+	nonblock bool
+	wait     seconds // zero is forever
+	verbose  bool
+}
+
+func (r *request) connect(ctx context.Context, b *backend, options ...lock.Option) (*lock.Client, error) {
+	if r.wait > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(r.wait.duration(), answerWithin))
+		defer cancel()
+	}
+	return b.open(ctx, options...)
+}
+
+// acquire fails with [lock.ErrBusy] only if the backend said so, never for its silence.
+func (r *request) acquire(ctx context.Context, locks *lock.Client) (*lock.Hold, error) {
+	if r.nonblock {
+		return r.try(ctx, locks)
+	}
+	hold, err := r.queue(ctx, locks)
+	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, lock.ErrUnavailable) {
+		return hold, err
+	}
+	// The wait may have been shorter than a round trip, or an outage too young to be noticed.
+	silence := fmt.Errorf("%w: no answer within %v", lock.ErrUnavailable, answerWithin)
+	ctx, cancel := context.WithTimeoutCause(ctx, answerWithin, silence)
+	defer cancel()
+	return r.try(ctx, locks)
+}
+
+func (r *request) try(ctx context.Context, locks *lock.Client) (*lock.Hold, error) {
+	switch {
+	case r.shared:
+		return locks.RWMutex(r.name).TryRLock(ctx)
+	case r.slots > 0:
+		return locks.Semaphore(r.name, r.slots).TryAcquire(ctx, 1)
+	}
+	return locks.Mutex(r.name).TryLock(ctx)
+}
+
+func (r *request) lock(ctx context.Context, locks *lock.Client) (*lock.Hold, error) {
+	switch {
+	case r.shared:
+		return locks.RWMutex(r.name).RLock(ctx)
+	case r.slots > 0:
+		return locks.Semaphore(r.name, r.slots).Acquire(ctx, 1)
+	}
+	return locks.Mutex(r.name).Lock(ctx)
+}
+
+func (r *request) queue(ctx context.Context, locks *lock.Client) (*lock.Hold, error) {
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	if r.verbose {
+		watchers.Go(func() { r.narrate(ctx, locks) })
+	}
+	if r.wait == 0 {
+		watchers.Go(func() { giveUp(awaitOutage(ctx, locks)) })
+		return r.lock(ctx, locks)
+	}
+	bounded, cancel := context.WithTimeout(ctx, r.wait.duration())
+	defer cancel()
+	return r.lock(bounded, locks)
+}
+
+// awaitOutage returns when the backend has been away for too long, so that cron jobs do not pile up behind a dead server.
+func awaitOutage(ctx context.Context, locks *lock.Client) error {
+	limit := outageLeases * locks.TTL()
+	const looks = 20 // counted, not timed, so that a suspension does not pass for an outage
+	for failures := 0; pause(ctx, limit/looks); {
+		if locks.Err() == nil {
+			failures = 0
+		} else if failures++; failures > looks {
+			return exitError{exitUnavailable, fmt.Errorf("gave up after an outage of %v", limit)}
+		}
+	}
+	return nil
+}
+
+// narrate says where we stand, whenever that changes.
+func (r *request) narrate(ctx context.Context, locks *lock.Client) {
+	var said string
+	for wait := firstLook; pause(ctx, wait); wait = lookEvery {
+		if news := r.standing(ctx, locks); news != "" && news != said && ctx.Err() == nil {
+			notef("waiting for %q: %s", r.name, news)
+			said = news
+		}
+	}
+}
+
+func (r *request) standing(ctx context.Context, locks *lock.Client) string {
+	if err := locks.Err(); err != nil {
+		return lock.ErrUnavailable.Error()
+	}
+	q, err := inspect(ctx, locks, r.name)
+	host, _ := os.Hostname() // claims have none either if this fails
+	place := slices.IndexFunc(q.Waiters, func(c claim) bool { return c.PID == os.Getpid() && c.Host == host })
+	if err != nil || place < 0 {
+		return ""
+	}
+	return fmt.Sprintf("held by %s; number %d in the queue", q.heldBy(), place+1)
+}
+
+func (r *request) tellBusy(ctx context.Context, locks *lock.Client) {
+	if !r.verbose {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	if q, err := inspect(ctx, locks, r.name); err == nil && len(q.Holders) > 0 {
+		notef("%q is busy: held by %s", r.name, q.heldBy())
+	} else {
+		notef("%q is busy", r.name)
+	}
+}
+
+// pause reports whether the whole time passed before the context ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
