@@ -1,12 +1,16 @@
 package sql_test
 
 import (
+	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/url"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
@@ -72,6 +76,12 @@ func (d database) at(addr string) database {
 	return database(strings.Replace(string(d), d.url().Host, addr, 1))
 }
 
+func (d database) as(user string) database {
+	u := d.url()
+	u.User = url.UserPassword(user, "hunter2")
+	return database(u.String())
+}
+
 // pool connects as a program would that has a *sql.DB of its own.
 func (d database) pool(t testing.TB) *sql.DB {
 	t.Helper()
@@ -106,6 +116,60 @@ func open(t testing.TB, backend driver.Backend, options ...lock.Option) *lock.Cl
 	c := must(lock.New(t.Context(), backend, options...))(t)
 	t.Cleanup(func() { ok(t, c.Close()) })
 	return c
+}
+
+// lease opens a lease that nobody renews, as a client that crashes would leave it.
+func (d database) lease(t testing.TB, ttl time.Duration) driver.Lease {
+	t.Helper()
+	backend := d.backend(t)
+	l := must(backend.Open(t.Context(), ttl, nil))(t)
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = l.Close(ctx) // the test may have taken its server away
+		ok(t, backend.Close())
+	})
+	return l
+}
+
+func newJoin(name string) driver.Change {
+	id := fmt.Sprintf("%08x-0000-8000-8000-%012x", rand.Uint32(), rand.Uint64()>>16)
+	return driver.Change{Op: driver.Join, Name: name, ID: id, Shape: driver.Mutex.Shape()}
+}
+
+func join(t testing.TB, l driver.Lease, name string) driver.Outcome {
+	t.Helper()
+	outcome := l.Commit(t.Context(), []driver.Change{newJoin(name)})[0]
+	ok(t, outcome.Err)
+	return outcome
+}
+
+func eventually(t testing.TB, what string, met func() bool) {
+	t.Helper()
+	for start := time.Now(); !met(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > 30*time.Second {
+			t.Fatalf("timed out waiting for %s", what)
+		}
+	}
+}
+
+// refuses checks that no client opens on the backend, for the reason given.
+func refuses(t testing.TB, backend driver.Backend, reason string) {
+	t.Helper()
+	c, err := lock.New(t.Context(), backend)
+	if err == nil {
+		_ = c.Close()
+	}
+	if !errors.Is(err, lock.ErrRefused) || !strings.Contains(err.Error(), reason) || strings.Contains(err.Error(), "hunter2") {
+		t.Fatalf("error = %v, want a refusal that says %q and has no password", err, reason)
+	}
+}
+
+func execute(t testing.TB, db *sql.DB, statements ...string) {
+	t.Helper()
+	for _, statement := range statements {
+		must(db.ExecContext(t.Context(), statement))(t)
+	}
 }
 
 func count(t testing.TB, db *sql.DB, from string) (n int) {

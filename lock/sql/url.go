@@ -151,7 +151,10 @@ func mysqlConfig(rawURL string) (*mysql.Config, error) {
 	if config.DBName == "" {
 		return nil, errors.New("it names no database: write mysql://user:password@host/database")
 	}
-	for key := range query {
+	for key, values := range query {
+		if len(values) > 1 {
+			return nil, fmt.Errorf("parameter %q is given twice", key)
+		}
 		if key != "tls" && key != "tls_ca" && key != "socket" {
 			return nil, fmt.Errorf("parameter %q is unknown: MySQL takes tls, tls_ca and socket", key)
 		}
