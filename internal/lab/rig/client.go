@@ -93,9 +93,9 @@ func (a Answer) Code() string {
 	return problem.Code
 }
 
-// Send makes a request once. An error means that no answer came, so the
+// Do makes a request once. An error means that no answer came, so the
 // request may or may not have taken effect.
-func (c *Client) Send(ctx context.Context, r Request) (Answer, error) {
+func (c *Client) Do(ctx context.Context, r Request) (Answer, error) {
 	request, err := http.NewRequestWithContext(ctx, r.Method, c.URL+r.Path, strings.NewReader(r.Body))
 	if err != nil {
 		return Answer{}, err
@@ -114,9 +114,9 @@ func (c *Client) Send(ctx context.Context, r Request) (Answer, error) {
 	return Answer{Status: response.StatusCode, Header: response.Header, Body: body}, err
 }
 
-// Call is [Client.Send] followed by [Answer.Decode].
+// Call is [Client.Do] followed by [Answer.Decode].
 func (c *Client) Call(ctx context.Context, r Request, v any) error {
-	answer, err := c.Send(ctx, r)
+	answer, err := c.Do(ctx, r)
 	if err == nil {
 		err = answer.Decode(v)
 	}
@@ -124,6 +124,11 @@ func (c *Client) Call(ctx context.Context, r Request, v any) error {
 		return fmt.Errorf("%s %s: %w", r.Method, r.Path, err)
 	}
 	return nil
+}
+
+// Ready returns nil if the service says that it can sell.
+func (c *Client) Ready(ctx context.Context) error {
+	return c.Call(ctx, Request{Method: http.MethodGet, Path: "/readyz"}, nil)
 }
 
 // SalePath returns the route of a sale, whose name needs no escaping.
@@ -143,7 +148,7 @@ func (c *Client) CreateSale(ctx context.Context, sale string, stock int) error {
 
 // Buy sends an order. key may be empty.
 func (c *Client) Buy(ctx context.Context, sale, body, key string) (Answer, error) {
-	return c.Send(ctx, Request{Method: http.MethodPost, Path: OrdersPath(sale), Body: body, Key: key})
+	return c.Do(ctx, Request{Method: http.MethodPost, Path: OrdersPath(sale), Body: body, Key: key})
 }
 
 // Order looks an order up by its number.

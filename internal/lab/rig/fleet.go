@@ -5,8 +5,8 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -63,17 +63,31 @@ type Replica struct {
 
 // StartReplica starts one replica and waits until it is ready.
 func StartReplica(ctx context.Context, c *cluster.Cluster, seller Seller) (*Replica, error) {
-	addr, err := c.Addr()
+	replicas, err := startReplicas(ctx, c, 1, seller)
 	if err != nil {
 		return nil, err
 	}
-	r := &Replica{Client: NewClient("http://" + addr), Addr: addr}
-	command := seller(addr)
-	command.Ready = func(ctx context.Context) error {
-		return r.Call(ctx, Request{Method: http.MethodGet, Path: "/readyz"}, nil)
+	return replicas[0], nil
+}
+
+// startReplicas asks for the commands one by one, and runs them all at once.
+func startReplicas(ctx context.Context, c *cluster.Cluster, n int, seller Seller) ([]*Replica, error) {
+	var replicas []*Replica
+	var starts errgroup.Group
+	for range n {
+		addr, err := c.Addr()
+		if err != nil {
+			return nil, errors.Join(err, starts.Wait())
+		}
+		r, command := &Replica{Client: NewClient("http://" + addr), Addr: addr}, seller(addr)
+		command.Ready = r.Ready
+		starts.Go(func() (err error) {
+			r.Process, err = c.Start(ctx, command)
+			return err
+		})
+		replicas = append(replicas, r)
 	}
-	r.Process, err = c.Start(ctx, command)
-	return r, err
+	return replicas, starts.Wait()
 }
 
 // A Fleet is replicas behind nginx, and a client that goes through nginx.
@@ -85,18 +99,11 @@ type Fleet struct {
 
 // StartFleet starts n replicas, all at once, and deploy/nginx.conf before them.
 func StartFleet(ctx context.Context, c *cluster.Cluster, n int, seller Seller) (*Fleet, error) {
-	f := &Fleet{Replicas: make([]*Replica, n)}
-	var starts errgroup.Group
-	for i := range n {
-		starts.Go(func() (err error) {
-			f.Replicas[i], err = StartReplica(ctx, c, seller)
-			return err
-		})
-	}
-	err := starts.Wait()
+	replicas, err := startReplicas(ctx, c, n, seller)
 	if err != nil {
 		return nil, err
 	}
+	f := &Fleet{Replicas: replicas}
 	var opts cluster.NginxOptions
 	for _, r := range f.Replicas {
 		opts.Upstreams = append(opts.Upstreams, r.Addr)
