@@ -79,6 +79,7 @@ linters:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
             - github.com/ticketlock/ticketlock/lock/internal
+            - github.com/ticketlock/ticketlock/internal/serverurl
             - github.com/go-zookeeper/zk
         lock-redis:
           list-mode: strict

@@ -77,7 +77,9 @@ func holdOutlivesItsDeadlineAndThreeLeases(f *fixture) {
 func lostRepliesLeaveOneClaim(f *fixture) {
 	observer := f.client()
 	a, link := f.faultyClient()
-	f.ok(f.take(a.Mutex(f.name).Lock).Unlock()) // so that the next request is the claim itself
+	for range 2 { // so that the backend has nothing to prepare, and the next request is the claim itself
+		f.ok(f.take(a.Mutex(f.name).Lock).Unlock())
+	}
 
 	link.DropReplies()
 	asking := f.ask(a.Mutex(f.name).Lock)
