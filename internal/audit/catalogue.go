@@ -9,9 +9,10 @@ import (
 
 // A Listing is a sale as the catalogue knows it.
 type Listing struct {
-	Name     string `json:"name"`
-	Number   int64  `json:"number"`
-	Archived bool   `json:"archived"`
+	Name      string `json:"name"`
+	Number    int64  `json:"number"`
+	Archived  bool   `json:"archived"`
+	Restoring bool   `json:"restoring"` // its ledger may be incomplete
 }
 
 // Ledger returns the name of the sale's ledger.
@@ -45,20 +46,21 @@ func (c *CatalogueReport) Lookup(name string) (Listing, bool) {
 }
 
 func (c *CatalogueReport) entry(p *payload) {
-	const registered, archived = 1, 2
-	kind, sale := p.byte(), Listing{Number: p.uint(), Name: string(p.string())}
-	i, named := c.byName[sale.Name]
+	const named, archived, reserved = 1, 2, 3
+	kind := p.byte()
+	sale := Listing{Number: p.uint(), Name: string(p.string()), Archived: kind == archived, Restoring: kind == reserved}
+	was, known := c.Lookup(sale.Name)
 	switch {
-	case kind != registered && kind != archived || len(p.rest) > 0:
+	case kind < named || kind > reserved || len(p.rest) > 0:
 		p.fail("it is of an unknown kind")
 	case sale.Number < 1 || sale.Number > 99_999_999:
 		c.find(BrokenLimit, "sale %q has the number %d", sale.Name, sale.Number)
-	case kind == archived && (!named || c.Sales[i].Number != sale.Number):
-		c.find(NoSuchThing, "sale %q with number %d is archived, and was never listed", sale.Name, sale.Number)
+	case was.Number == sale.Number && (kind == archived || kind == named && was.Restoring):
+		c.Sales[c.byName[sale.Name]] = sale
 	case kind == archived:
-		c.Sales[i].Archived = true
+		c.find(NoSuchThing, "sale %q with number %d is archived, and was never listed", sale.Name, sale.Number)
 	default:
-		if named || c.numbers[sale.Number] {
+		if known || c.numbers[sale.Number] {
 			c.find(RepeatedNumber, "sale %q with number %d shares its name or number with an earlier one", sale.Name, sale.Number)
 		}
 		c.byName[sale.Name], c.numbers[sale.Number] = len(c.Sales), true
