@@ -56,12 +56,14 @@ type Sample struct {
 	LeastShare *float64 `json:"least_share,omitempty"`
 }
 
-// jvmWarmUp is how long a JVM needs to reach its full speed.
-const jvmWarmUp = 12 * time.Second
+// jvmWarmUp is how long JVMs that share two cores need to reach their full speed.
+const jvmWarmUp = 30 * time.Second
 
 // Workloads returns every workload.
 func Workloads() []Workload {
 	return slices.Concat(
+		lockingWorkloads(),
+		recipeWorkloads(),
 		sellingWorkloads(),
 	)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
@@ -136,8 +137,7 @@ func (m market) ticketd(ctx context.Context) (Contender, error) {
 		stock, err := c.client.Stock(ctx, sale)
 		return stock.Held, err
 	}
-	// ZooKeeper is a JVM too.
-	return Contender{Name: "ticketd", WarmUp: jvmWarmUp / 4, Round: c.round}, nil
+	return Contender{Name: "ticketd", WarmUp: 3 * time.Second, Round: c.round}, nil
 }
 
 func (m market) curator(ctx context.Context) (Contender, error) {

@@ -33,7 +33,7 @@ func killHolder(ctx context.Context, t trial, over <-chan struct{}) (string, err
 // freezeHolder stops a replica that holds the lock until the others, having
 // waited out its lease, sell again.
 func freezeHolder(ctx context.Context, t trial, over <-chan struct{}) (string, error) {
-	const enough = 100 // tickets that the others sell before the thaw
+	const enough = 2 // the holder's own ticket, and one that its write will bring back
 	holder, before, err := t.catchHolder(ctx, over)
 	if err != nil {
 		return "", err

@@ -65,11 +65,15 @@ func (c Config) chosen() ([]rung, error) {
 // Run starts the servers, tries each design in turn, and removes the servers.
 // If a row fails, the report holds the rows before it.
 func Run(ctx context.Context, config Config) (Report, error) {
-	result := Report{Header: report.NewHeader(), Stock: config.Stock, Requests: config.requests(), Buyers: config.Buyers, LimitSeconds: int(config.Limit.Seconds())}
 	chosen, err := config.chosen()
 	if err = errors.Join(err, config.check()); err != nil {
-		return result, err
+		return Report{}, err
 	}
+	return climb(ctx, chosen, config)
+}
+
+func climb(ctx context.Context, chosen []rung, config Config) (Report, error) {
+	result := Report{Header: report.NewHeader(), Stock: config.Stock, Requests: config.requests(), Buyers: config.Buyers, LimitSeconds: int(config.Limit.Seconds())}
 	c, err := cluster.New()
 	if err != nil {
 		return result, err

@@ -51,7 +51,7 @@ func rungs() []rung {
 		id: "7", title: "ZooKeeper queue, new connections", replicas: 3, seller: naive(shop.Queue), wakeUps: firedWatches,
 		lesson: "A release wakes one waiter, but each buyer opens a session and lists the whole queue.",
 	}, {
-		id: "8", title: "Curator InterProcessMutex", replicas: 3, seller: curator, wakeUps: firedWatches, warmUp: 6000,
+		id: "8", title: "Curator InterProcessMutex", replicas: 3, seller: curator, wakeUps: firedWatches, warmUp: 12_000,
 		lesson: "The same queue on a shared connection, in Java. Each buyer costs two ZooKeeper writes.",
 	}, {
 		id: "9", title: "ticketlock Mutex", replicas: 3, seller: naive(shop.Mutex), wakeUps: firedWatches,

@@ -29,9 +29,6 @@ type Rush struct {
 	Buyers    int           // requests in flight at once
 	KeepAlive bool          // a buyer keeps its connection
 	Limit     time.Duration // in whole seconds; then buyers still waiting go uncounted. Zero is none.
-
-	// Watch, if set, is called with the tally after each answer. ab stalls while it runs.
-	Watch func(*Tally)
 }
 
 // An Outcome is what came of a [Rush].
@@ -76,7 +73,7 @@ func (r Rush) Run(ctx context.Context) (*Outcome, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	outcome, err := r.read(output)
+	outcome, err := readAnswers(output)
 	if err != nil {
 		stop()
 		_, _ = io.Copy(io.Discard, output)
@@ -98,8 +95,8 @@ func (r Rush) args(bodyFile string) []string {
 	return append(args, "-n", strconv.Itoa(r.Requests), "-c", strconv.Itoa(r.Buyers), r.URL+OrdersPath(r.Sale))
 }
 
-// read counts the answers in ab's output as they come.
-func (r Rush) read(output io.Reader) (*Outcome, error) {
+// readAnswers counts the answers in ab's output as they come.
+func readAnswers(output io.Reader) (*Outcome, error) {
 	start, o := time.Now(), new(Outcome)
 	var last []byte
 	records := bufio.NewScanner(output)
@@ -119,9 +116,6 @@ func (r Rush) read(output io.Reader) (*Outcome, error) {
 		}
 		if o.Answers++; o.Tickets > before {
 			o.Selling = time.Since(start)
-		}
-		if r.Watch != nil {
-			r.Watch(&o.Tally)
 		}
 	}
 	o.Elapsed = time.Since(start)

@@ -1,0 +1,100 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Future;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicIntegerArray;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.LongStream;
+import org.apache.curator.framework.CuratorFramework;
+import org.apache.curator.framework.CuratorFrameworkFactory;
+import org.apache.curator.framework.recipes.locks.InterProcessMutex;
+import org.apache.curator.retry.ExponentialBackoffRetry;
+
+/**
+ * The crowd of crowd.go on Curator's InterProcessMutex. The arguments are ZOOKEEPER CLIENTS WORKERS
+ * NAMING SECTION_MS, and each line "LABEL MILLISECONDS" on standard input runs one round.
+ */
+public class CuratorLocks {
+  static final int HOT_NAMES = 1000;
+  static final AtomicLong fresh = new AtomicLong();
+  static final List<CuratorFramework> clients = new ArrayList<>();
+  static AtomicIntegerArray inside;
+  static String naming;
+  static long sectionMillis;
+
+  public static void main(String[] args) throws Exception {
+    for (int i = 0; i < Integer.parseInt(args[1]); i++) {
+      CuratorFramework client = CuratorFrameworkFactory.newClient(args[0], 10000, 5000, new ExponentialBackoffRetry(100, 3));
+      client.start();
+      client.blockUntilConnected();
+      clients.add(client);
+    }
+    int workers = clients.size() * Integer.parseInt(args[2]);
+    naming = args[3];
+    sectionMillis = Long.parseLong(args[4]);
+    inside = new AtomicIntegerArray(Math.max(HOT_NAMES, workers));
+    ExecutorService pool = Executors.newFixedThreadPool(workers);
+    try (BufferedReader in = new BufferedReader(new InputStreamReader(System.in))) {
+      for (String line; (line = in.readLine()) != null; ) {
+        String[] words = line.split(" ");
+        round(pool, workers, words[0], Long.parseLong(words[1]));
+      }
+    } catch (Exception e) {
+      e.printStackTrace();
+    }
+    System.exit(1);
+  }
+
+  static void round(ExecutorService pool, int workers, String label, long millis) throws Exception {
+    long start = System.nanoTime();
+    List<Future<long[]>> results = new ArrayList<>();
+    for (int i = 0; i < workers; i++) {
+      int worker = i;
+      results.add(pool.submit(() -> work(worker, start + millis * 1_000_000)));
+    }
+    LongStream.Builder all = LongStream.builder();
+    long[] byClient = new long[clients.size()];
+    for (int i = 0; i < workers; i++) {
+      long[] waits = results.get(i).get();
+      Arrays.stream(waits).forEach(all);
+      byClient[i % clients.size()] += waits.length;
+    }
+    double seconds = (System.nanoTime() - start) / 1e9;
+    long[] waits = all.build().sorted().toArray();
+    int n = waits.length;
+    System.out.printf(Locale.ROOT, "%s figures %f %f %f %f %f%n%s over%n", label, n / seconds,
+        waits[n / 2] / 1e6, waits[(int) (n * 0.99)] / 1e6, waits[n - 1] / 1e6,
+        Arrays.stream(byClient).min().getAsLong() * (double) clients.size() / n, label);
+  }
+
+  // Each request gets a mutex object of its own: threads that share one are far slower.
+  static long[] work(int worker, long end) throws Exception {
+    LongStream.Builder waits = LongStream.builder();
+    for (long asked = System.nanoTime(); asked < end; asked = System.nanoTime()) {
+      int number = switch (naming) {
+        case "one" -> 0;
+        case "hot" -> (int) Math.pow(HOT_NAMES, ThreadLocalRandom.current().nextDouble()) - 1;
+        default -> worker;
+      };
+      String path = "/curator/" + (naming.equals("new") ? fresh.incrementAndGet() : number);
+      InterProcessMutex mutex = new InterProcessMutex(clients.get(worker % clients.size()), path);
+      mutex.acquire();
+      waits.add(System.nanoTime() - asked);
+      if (inside.incrementAndGet(number) > 1) {
+        throw new IllegalStateException("two holders of " + path);
+      }
+      if (sectionMillis > 0) {
+        Thread.sleep(sectionMillis);
+      }
+      inside.decrementAndGet(number);
+      mutex.release();
+    }
+    return waits.build().toArray();
+  }
+}

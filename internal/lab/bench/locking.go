@@ -1,0 +1,112 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/lock"
+	"github.com/ticketlock/ticketlock/lock/dial"
+)
+
+// A venue is the server of a locking workload, and the peers that compete there.
+type venue struct {
+	about string
+	// start returns our URL for the server, and the peers.
+	start func(context.Context, Env, crowd) (url string, peers []Contender, err error)
+}
+
+func lockingWorkloads() []Workload {
+	var (
+		zk       = zooKeeperVenue("ZooKeeper", 1, 0)
+		redis    = redisVenue("Redis with a sync for each write")
+		unsynced = redisVenue("Redis that keeps nothing on disk", "appendonly no")
+		postgres = venue{"PostgreSQL", startPostgres}
+
+		lone    = crowd{clients: 1, workers: 1, names: oneName}
+		packed  = crowd{clients: 4, workers: 16, names: oneName}
+		spread  = crowd{clients: 4, workers: 16, names: nameEach}
+		passing = crowd{clients: 4, workers: 16, names: newNames}
+		hot     = crowd{clients: 4, workers: 16, names: hotNames}
+	)
+	return []Workload{
+		zk.workload("zk/one-name", packed),
+		zk.workload("zk/name-each", spread),
+		zk.workload("zk/new-names", passing),
+		zk.workload("zk/1x1", lone),
+		zk.workload("zk/8x1", crowd{clients: 8, workers: 1, names: oneName}),
+		redis.workload("redis/one-name", packed),
+		redis.workload("redis/name-each", spread),
+		redis.workload("redis/1x1", lone),
+		postgres.workload("postgres/one-name", packed),
+		postgres.workload("postgres/name-each", spread),
+
+		zk.workload("wide/zk-1ms", crowd{clients: 4, workers: 16, names: oneName, section: time.Millisecond}),
+		zk.workload("wide/zk-50ms", crowd{clients: 4, workers: 4, names: oneName, section: 50 * time.Millisecond}),
+		zk.workload("wide/zk-hot-names", hot),
+		zooKeeperVenue("ZooKeeper 2 ms away", 1, time.Millisecond).workload("wide/zk-delay", spread),
+		zooKeeperVenue("three ZooKeeper servers", 3, 0).workload("wide/zk-ensemble", spread),
+		redis.workload("wide/redis-hot-names", hot),
+		unsynced.workload("wide/redis-unsynced-name-each", spread),
+		unsynced.workload("wide/redis-unsynced-1x1", lone),
+		postgres.workload("wide/postgres-hot-names", hot),
+		postgres.workload("wide/postgres-1x1", lone),
+	}
+}
+
+func (v venue) workload(name string, c crowd) Workload {
+	return Workload{Name: name, About: fmt.Sprintf("%s; %s", v.about, c), Unit: "holds", Start: func(ctx context.Context, env Env) ([]Contender, error) {
+		url, peers, err := v.start(ctx, env, c)
+		if err != nil {
+			return peers, err
+		}
+		ours, err := ourContender(ctx, "ticketlock", url, c, mutexGuard)
+		return append([]Contender{ours}, peers...), err
+	}}
+}
+
+func mutexGuard(locks *lock.Client) guard {
+	return func(ctx context.Context, name string, section func()) error {
+		return locks.Mutex(name).Do(ctx, asWork(section))
+	}
+}
+
+func asWork(section func()) func(context.Context) error {
+	return func(context.Context) error {
+		section()
+		return nil
+	}
+}
+
+func ourContender(ctx context.Context, name, url string, c crowd, recipe func(*lock.Client) guard) (Contender, error) {
+	return c.connect(name, func() (guard, func(), error) {
+		locks, err := dial.Open(ctx, url)
+		return recipe(locks), func() { _ = locks.Close() }, err
+	})
+}
+
+// connect makes a contender of as many clients as the crowd has.
+func (c crowd) connect(name string, open func() (g guard, closeIt func(), err error)) (Contender, error) {
+	var guards []guard
+	var closers []func()
+	var err error
+	for range c.clients {
+		g, closeIt, failure := open()
+		if err = errors.Join(err, failure); err == nil {
+			guards, closers = append(guards, g), append(closers, closeIt)
+		}
+	}
+	contender := c.contender(name, guards)
+	contender.Close = func() {
+		for _, closeIt := range closers {
+			closeIt()
+		}
+	}
+	return contender, err
+}
+
+func startZooKeeper(ctx context.Context, env Env, servers int) (*cluster.ZooKeeper, error) {
+	return env.Cluster.ZooKeeper(ctx, cluster.ZooKeeperOptions{Servers: servers, Optimize: true})
+}

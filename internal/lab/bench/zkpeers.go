@@ -1,0 +1,97 @@
+package bench
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+)
+
+//go:embed CuratorLocks.java
+var curatorLocksSource string
+
+// zooKeeperVenue has this many servers, behind a link with this delay each way if it is not 0.
+func zooKeeperVenue(about string, servers int, delay time.Duration) venue {
+	return venue{about, func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
+		ensemble, err := startZooKeeper(ctx, env, servers)
+		if err != nil {
+			return "", nil, err
+		}
+		addr := ensemble.Addr()
+		if delay > 0 {
+			link, err := env.Cluster.Link(addr)
+			if err != nil {
+				return "", nil, err
+			}
+			link.Delay(delay)
+			addr = link.Addr
+		}
+		curator, noCurator := curatorContender(ctx, env, addr, c)
+		goZK, noGoZK := zooKeeperContender("go-zookeeper", addr, c, goZooKeeperLock)
+		peers, err := []Contender{curator, goZK}, errors.Join(noCurator, noGoZK)
+		if c.clients*c.workers == 1 && err == nil {
+			var bare Contender
+			bare, err = zooKeeperContender("create+delete", addr, c, bareWrites)
+			peers = append(peers, bare)
+		}
+		return "zk://" + addr, peers, err
+	}}
+}
+
+func zooKeeperContender(name, addr string, c crowd, run func(conn *zk.Conn, name string, section func()) error) (Contender, error) {
+	return c.connect(name, func() (guard, func(), error) {
+		conn, _, err := zk.Connect(strings.Split(addr, ","), 10*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+		return func(_ context.Context, name string, section func()) error { return run(conn, name, section) }, conn.Close, err
+	})
+}
+
+func goZooKeeperLock(conn *zk.Conn, name string, section func()) error {
+	l := zk.NewLock(conn, "/"+name, zk.WorldACL(zk.PermAll))
+	if err := l.Lock(); err != nil {
+		return err
+	}
+	section()
+	return l.Unlock()
+}
+
+// bareWrites is the least that any lock must ask of ZooKeeper. It excludes nobody.
+func bareWrites(conn *zk.Conn, _ string, section func()) error {
+	path, err := conn.Create("/bare-", nil, zk.FlagEphemeralSequential, zk.WorldACL(zk.PermAll))
+	if err != nil {
+		return err
+	}
+	section()
+	return conn.Delete(path, -1)
+}
+
+func curatorContender(ctx context.Context, env Env, addr string, c crowd) (Contender, error) {
+	java, err := env.Cluster.Java(ctx, "CuratorLocks", curatorLocksSource)
+	if err != nil {
+		return Contender{}, err
+	}
+	java.Optimize = true
+	process, err := env.Cluster.Start(ctx, java.Command(addr, strconv.Itoa(c.clients), strconv.Itoa(c.workers),
+		string(c.names), strconv.FormatInt(c.section.Milliseconds(), 10)))
+	rounds := 0
+	return Contender{Name: "Curator", WarmUp: jvmWarmUp, Round: func(ctx context.Context, d time.Duration) (Sample, error) {
+		rounds++
+		label := fmt.Sprintf("round-%d", rounds)
+		if err := process.Send(fmt.Sprint(label, " ", d.Milliseconds())); err != nil {
+			return Sample{}, err
+		}
+		if err := process.AwaitOutput(ctx, label+" over"); err != nil {
+			return Sample{}, err
+		}
+		_, figures, _ := strings.Cut(process.Output(), label+" figures ")
+		s := Sample{LeastShare: new(0.0)}
+		_, err := fmt.Sscan(figures, &s.Rate, &s.P50, &s.P99, &s.Worst, s.LeastShare)
+		return s, err
+	}}, err
+}
