@@ -30,7 +30,7 @@ type dialect struct {
 
 	// These two are empty where the database cannot notify.
 	announceFormat string // takes a payload, and goes before a write
-	listen         func(ctx context.Context, conn *sql.Conn, h hearer) error
+	listen         func(ctx context.Context, conn *sql.Conn, ws *watches) error
 }
 
 func (d *dialect) bytes(b []byte) string {

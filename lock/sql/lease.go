@@ -135,9 +135,8 @@ func (l *lease) Claims(ctx context.Context) ([]driver.Stake, error) {
 	return ask(ctx, l, func(ctx context.Context, s session) ([]driver.Stake, error) { return s.stakes(ctx, l.id) })
 }
 
-// stakes asks for the order of the index, which keeps PostgreSQL from scanning a table full of dead rows.
 func (s session) stakes(ctx context.Context, lease int64) ([]driver.Stake, error) {
-	query := fmt.Sprintf("SELECT name, id, broken FROM ticketlock_claims WHERE lease = %d ORDER BY stripe", lease)
+	query := fmt.Sprintf("SELECT name, id, broken FROM ticketlock_claims WHERE lease = %d", lease)
 	return collect(ctx, s, query, func(c *driver.Stake) []any { return []any{&c.Name, &c.ID, &c.Broken} })
 }
 

@@ -2,20 +2,10 @@ package sql
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
-)
-
-const (
-	// Pauses between readings where only polling can find a change.
-	minPause, maxPause = 500 * time.Microsecond, 100 * time.Millisecond
-	// The same where a notification is expected, and polling is the fallback.
-	minHintedPause, maxHintedPause = 50 * time.Millisecond, time.Second
-	// minPoolToListen is the smallest pool that can spare a connection for listening.
-	minPoolToListen = 8
 )
 
 // poll reads everything that the lease waits for, in one query for all queues and one for all values.
@@ -48,7 +38,7 @@ func (l *lease) pollEach(ripe []reading, values bool, read func(context.Context,
 			continue
 		}
 		for _, r := range some {
-			l.watches.rest(r.watch, maxPause)
+			l.watches.rest(r.watch, 0, maxPause)
 			for _, s := range r.earlier {
 				s.wake(err)
 			}
@@ -77,7 +67,7 @@ func (l *lease) pollValues(ctx context.Context, readings []reading) error {
 				s.wake(nil)
 			}
 		}
-		l.watches.rest(r.watch, pause(time.Since(r.moved), 1, r.listening))
+		l.watches.rest(r.watch, 0, r.progress.pause(time.Now(), 0, r.listening))
 	}
 	return nil
 }
@@ -92,7 +82,7 @@ func (l *lease) pollQueues(ctx context.Context, readings []reading) error {
 		queues[e.name] = append(queues[e.name], e)
 	}
 	for _, r := range readings {
-		l.watches.rest(r.watch, l.review(r, queues[r.name]))
+		l.watches.rest(r.watch, len(queues[r.name]), l.review(r, queues[r.name]))
 	}
 	return nil
 }
@@ -111,47 +101,7 @@ func (l *lease) review(r reading, queue []entry) time.Duration {
 			s.wake(nil)
 		}
 	}
-	if len(queue) > 0 && queue[0].id != r.front {
-		r.front, r.moved = queue[0].id, time.Now()
-	}
 	// The server notifies only for a lease that has a claim in the queue, and never of an expiry.
 	place := slices.IndexFunc(queue, func(e entry) bool { return e.lease == l.id })
-	return min(pause(time.Since(r.moved), max(place, 1), r.listening && place >= 0), max(firstExpiry, 0)+time.Millisecond)
-}
-
-// pause is how long to leave a topic alone. A wait that has lasted is likely to
-// last, and so is one with many claims ahead, whose queue also costs more to read.
-func pause(still time.Duration, ahead int, hinted bool) time.Duration {
-	least, most := minPause, maxPause
-	if hinted {
-		least, most = minHintedPause, maxHintedPause
-	}
-	places := time.Duration(ahead)
-	return max(least, min(min(still, time.Hour)/4*places, most), min(minPause*places, maxHintedPause))
-}
-
-// errCannotListen means that trying again is no use. Behind a pooler, LISTEN
-// would only send our notifications to its other clients.
-var errCannotListen = errors.New("notifications cannot reach this connection")
-
-// listen keeps a connection open for notifications, from the first time that somebody waits.
-func (l *lease) listen() {
-	b := l.backend
-	if limit := b.db.Stats().MaxOpenConnections; b.dialect.listen == nil || 0 < limit && limit < minPoolToListen {
-		return
-	}
-	select {
-	case <-l.watches.needed:
-	case <-l.life.Done():
-		return
-	}
-	for {
-		err := b.connected(l.life, func(ctx context.Context, s session) error {
-			defer discard(s.conn)
-			return s.listen(ctx, s.conn, l.watches)
-		})
-		if errors.Is(err, errCannotListen) || !l.sleep(time.Second) {
-			return
-		}
-	}
+	return min(r.progress.pause(time.Now(), place, r.listening && place >= 0), max(firstExpiry, 0)+time.Millisecond)
 }

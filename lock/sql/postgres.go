@@ -101,7 +101,7 @@ func postgresWeaknesses() []symptom {
 }
 
 // listenToPostgres passes on notifications until the connection fails or ctx ends.
-func listenToPostgres(ctx context.Context, conn *sql.Conn, h hearer) error {
+func listenToPostgres(ctx context.Context, conn *sql.Conn, ws *watches) error {
 	return conn.Raw(func(raw any) error {
 		direct, ok := raw.(*stdlib.Conn)
 		if !ok {
@@ -110,8 +110,8 @@ func listenToPostgres(ctx context.Context, conn *sql.Conn, h hearer) error {
 		if err := subscribe(ctx, direct.Conn()); err != nil {
 			return err
 		}
-		h.setListening(true)
-		defer h.setListening(false)
+		ws.setListening(true)
+		defer ws.setListening(false)
 		for {
 			notification, err := direct.Conn().WaitForNotification(ctx)
 			if err != nil {
@@ -120,7 +120,7 @@ func listenToPostgres(ctx context.Context, conn *sql.Conn, h hearer) error {
 			if notification == nil { // the pool's owner has an OnNotification hook, which took it
 				return errCannotListen
 			}
-			h.heard(notification.Payload)
+			ws.heard(notification.Payload)
 		}
 	})
 }

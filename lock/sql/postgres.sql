@@ -12,8 +12,8 @@ CREATE TABLE IF NOT EXISTS ticketlock_stripes (
     serial bigint NOT NULL
 ) WITH (fillfactor = 30);
 
--- A claim counts for as long as its lease has a row. Both indexes keep to a
--- bounded range of keys, so that their pages are reused between vacuums.
+-- A claim counts for as long as its lease has a row. The key starts with the
+-- stripe, so that the pages of dead entries are reused between vacuums.
 CREATE TABLE IF NOT EXISTS ticketlock_claims (
     id     uuid NOT NULL,
     lease  bigint NOT NULL,

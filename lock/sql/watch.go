@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -38,22 +37,22 @@ type watch struct {
 	// It must be read at due, and may be from ripe on, along with others.
 	// Both are zero while it is being read.
 	ripe, due time.Time
+	length    int // of the queue, when last read
 
-	// Only the poller uses these.
-	front string // the first claim, when last seen
-	moved time.Time
+	progress progress // only the poller uses it
 }
 
 // watches are all that a lease waits for. The poller finds every change; word
 // from the listener or from our own commits only makes that sooner.
 type watches struct {
-	urgent chan struct{} // tells the poller that something is due now
+	urgent chan struct{} // tells the poller that something is due sooner
 	needed chan struct{} // tells the listener that somebody waits
 
 	mu        sync.Mutex
 	topics    map[topic]*watch
 	byClaim   map[string][]*sleeper
 	listening bool
+	changed   [256]string // ids of claims that lately left or changed, as far as they fit
 }
 
 func newWatches() *watches {
@@ -92,16 +91,29 @@ func (ws *watches) add(t topic, s *sleeper) {
 	defer ws.mu.Unlock()
 	w := ws.topics[t]
 	if w == nil {
-		w = &watch{topic: t, sleepers: make(map[*sleeper]struct{}), moved: time.Now()}
+		w = &watch{topic: t, sleepers: make(map[*sleeper]struct{}), progress: progress{moved: time.Now()}}
 		ws.topics[t] = w
 	}
 	w.sleepers[s] = struct{}{}
 	for _, c := range s.claims {
 		ws.byClaim[c.Key] = append(ws.byClaim[c.Key], s)
 	}
-	ws.hurry(w) // the change may have come already
+	if ws.mayHaveMissed(s) {
+		ws.readWithin(w, breather(w.length))
+	} else {
+		ws.readWithin(w, minHintedPause) // most waits end before that, and cost no reading
+	}
 	signal(ws.needed)
 }
+
+// mayHaveMissed reports whether what s waits for may have happened with no word of it still to come.
+func (ws *watches) mayHaveMissed(s *sleeper) bool {
+	return !ws.listening || len(s.claims) == 0 || slices.ContainsFunc(s.claims, func(c driver.Claim) bool {
+		return *ws.slot(c.Key) == c.Key || c.Kind == driver.Candidate // those who only observe are not notified
+	})
+}
+
+func (ws *watches) slot(id string) *string { return &ws.changed[stripeOf(id)%len(ws.changed)] }
 
 func (ws *watches) remove(t topic, s *sleeper) {
 	ws.mu.Lock()
@@ -117,11 +129,13 @@ func (ws *watches) remove(t topic, s *sleeper) {
 	}
 }
 
-// hurry needs the mutex.
-func (ws *watches) hurry(w *watch) {
-	w.due = time.Now()
-	w.ripe = w.due
-	signal(ws.urgent)
+// readWithin brings a watch's next reading forward. It needs the mutex.
+func (ws *watches) readWithin(w *watch, pause time.Duration) {
+	now := time.Now()
+	if due := now.Add(pause); w.due.IsZero() || due.Before(w.due) {
+		w.ripe, w.due = now.Add(pause/2), due
+		signal(ws.urgent)
+	}
 }
 
 func signal(c chan struct{}) {
@@ -134,6 +148,7 @@ func signal(c chan struct{}) {
 func (ws *watches) claimChanged(id string) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	*ws.slot(id) = id
 	for _, s := range ws.byClaim[id] {
 		s.wake(nil)
 	}
@@ -144,33 +159,8 @@ func (ws *watches) valueChanged(stripe int) {
 	defer ws.mu.Unlock()
 	for t, w := range ws.topics {
 		if t.value && stripeOf(t.name) == stripe {
-			ws.hurry(w)
+			ws.readWithin(w, 0)
 		}
-	}
-}
-
-// hearer takes a listener's news.
-type hearer interface {
-	// setListening says whether notifications arrive from now on.
-	setListening(on bool)
-	// heard takes a payload: the id of a claim, or the stripe of a value.
-	heard(payload string)
-}
-
-func (ws *watches) heard(payload string) {
-	if isID(payload) {
-		ws.claimChanged(payload)
-	} else if stripe, err := strconv.Atoi(payload); err == nil {
-		ws.valueChanged(stripe)
-	}
-}
-
-func (ws *watches) setListening(on bool) {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	ws.listening = on
-	for _, w := range ws.topics {
-		ws.hurry(w) // something may have gone unheard
 	}
 }
 
@@ -202,11 +192,10 @@ func (ws *watches) takeRipe(now time.Time) (ripe []reading, wait time.Duration) 
 	return ripe, 0
 }
 
-// rest puts off a watch's next reading, unless it was hurried during this one.
-func (ws *watches) rest(w *watch, pause time.Duration) {
+// rest sets the next reading of a watch that has just been read.
+func (ws *watches) rest(w *watch, length int, pause time.Duration) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if now := time.Now(); w.due.IsZero() {
-		w.ripe, w.due = now.Add(pause/2), now.Add(pause)
-	}
+	w.length = length
+	ws.readWithin(w, pause)
 }
