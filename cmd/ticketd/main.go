@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"strings"
@@ -13,12 +14,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ticketlock/ticketlock/internal/redisurl"
 	"github.com/ticketlock/ticketlock/internal/version"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	context.AfterFunc(ctx, stop)                  // a second signal ends the process at once
+	redisurl.LogTo(slog.New(slog.DiscardHandler)) // commands report their own errors
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 

@@ -141,6 +141,8 @@ func printListings(out io.Writer, sales []office.Listing) {
 	for _, s := range sales {
 		if s.Archived {
 			s.Name += " (archived)"
+		} else if s.Restoring {
+			s.Name += " (restoring)"
 		}
 		fmt.Fprintf(out, "%08d\t%s\n", s.Number, s.Name)
 	}

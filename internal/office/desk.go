@@ -113,6 +113,7 @@ func (d *desk) serve() {
 			err = d.failure(StoreUnavailable, failure.Cause)
 		}
 		d.alone = false
+		d.doubtful.Store(true)
 		d.answer(d.queued(), err)
 	}
 }
@@ -198,7 +199,9 @@ func (d *desk) serveBatch() error {
 		d.answer(jobs, nil)
 		return nil
 	}
+	began := time.Now()
 	err := d.append(after, entry, deadline)
+	d.Observer.Appended(decided, time.Since(began), err)
 	if !errors.Is(err, ledger.ErrConflict) {
 		d.answer(all[:decided], err)
 	}

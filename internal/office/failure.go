@@ -2,7 +2,6 @@ package office
 
 import (
 	"errors"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/ticketlock/ticketlock/internal/ledger"
@@ -23,6 +22,7 @@ const (
 // Codes that an office adds to those of a sale.Refusal.
 const (
 	SaleArchived  sale.Code = "sale_archived"
+	SaleRestoring sale.Code = "sale_restoring"
 	SaleExists    sale.Code = "sale_exists"
 	UnknownCursor sale.Code = "unknown_cursor"
 )
@@ -70,10 +70,6 @@ func (s *site) failure(code sale.Code, cause error) error {
 		code = ShuttingDown
 	}
 	return &Failure{Code: code, Cause: cause}
-}
-
-func archived(name string) error {
-	return sale.Refusal{Code: SaleArchived, Detail: fmt.Sprintf("sale %q is archived", name)}
 }
 
 // An alarm logs an outage when it begins and ends, not for each request that it fails.

@@ -17,34 +17,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ledger"
 	"github.com/ticketlock/ticketlock/internal/sale"
 	"github.com/ticketlock/ticketlock/lock"
 )
 
-// Options configure an Office. The zero value gives the defaults.
-type Options struct {
-	// Patience bounds the wait for the lock, and for each answer of the store. Default 4 s.
-	Patience time.Duration
-	// MaxQueue bounds the commands that wait for one sale. Default 20,000.
-	MaxQueue int
-	// Now is the clock that stamps entries. Default time.Now.
-	Now func() time.Time
-	// Log hears when a sale begins to fail, and when it recovers. Default: nobody does.
-	Log *slog.Logger
-}
-
 // An Office is one replica's view of all sales. It is safe for concurrent use,
 // and any number of offices may share a store.
 type Office struct {
-	*site
-	locks     *lock.Client
-	catalogue *catalogue
-	stop      context.CancelFunc
+	*Catalogue
+	locks *lock.Client
 
 	mu    sync.RWMutex
 	desks map[string]*desk
@@ -53,66 +37,15 @@ type Office struct {
 	seen map[string]ledger.Mark
 }
 
-// A site is what all parts of an office share.
-type site struct {
-	Options
-	store ledger.Store
-	ctx   context.Context // ends at Close
-
-	spawning sync.Mutex
-	workers  sync.WaitGroup
-}
-
-// spawn runs work in a goroutine that Close waits for. After Close, when all
-// work fails at once, it runs it in the caller's.
-func (s *site) spawn(work func()) {
-	s.spawning.Lock()
-	open := s.ctx.Err() == nil
-	if open {
-		s.workers.Go(work)
-	}
-	s.spawning.Unlock()
-	if !open {
-		work()
-	}
-}
-
 // New opens an office, which expires holds in the background until Close. The
 // store and the lock client stay the caller's, to close after the office.
 func New(store ledger.Store, locks *lock.Client, options Options) *Office {
-	options.Patience = cmp.Or(options.Patience, 4*time.Second)
-	options.MaxQueue = cmp.Or(options.MaxQueue, 20_000)
-	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	if options.Now == nil {
-		options.Now = time.Now
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	site := &site{Options: options, store: store, ctx: ctx}
 	o := &Office{
-		site: site, locks: locks, catalogue: newCatalogue(site), stop: stop,
+		Catalogue: newCatalogue(newSite(store, options)), locks: locks,
 		desks: map[string]*desk{}, seen: map[string]ledger.Mark{},
 	}
 	o.spawn(o.keepTime)
 	return o
-}
-
-// Close fails whatever is still queued, and waits for the office's goroutines.
-func (o *Office) Close() {
-	o.spawning.Lock()
-	o.stop()
-	o.spawning.Unlock()
-	o.workers.Wait()
-}
-
-// Ready returns nil if the store answers and the lock client has its lease.
-func (o *Office) Ready(ctx context.Context) error {
-	if err := o.catalogue.sync(ctx); err != nil {
-		return err
-	}
-	if err := o.locks.Err(); err != nil {
-		return o.failure(LockUnavailable, err)
-	}
-	return nil
 }
 
 // Define creates a sale, or changes it to match the definition.
@@ -121,12 +54,9 @@ func (o *Office) Define(ctx context.Context, name string, definition sale.Defini
 	if err != nil {
 		return sale.Outcome{}, err
 	}
-	listing, err := o.catalogue.enter(ctx, name)
-	if err != nil {
+	listing, err := o.enter(ctx, name)
+	if err = cmp.Or(err, listing.refusal()); err != nil {
 		return sale.Outcome{}, err
-	}
-	if listing.Archived {
-		return sale.Outcome{}, archived(name)
 	}
 	return o.Do(ctx, name, sale.Define{Definition: definition})
 }
@@ -135,24 +65,18 @@ func (o *Office) Define(ctx context.Context, name string, definition sale.Defini
 // If ctx ends before the command is decided, it is dropped. It has had no
 // effect after any error but a Failure with the code OutcomeUnknown.
 func (o *Office) Do(ctx context.Context, name string, c sale.Command) (sale.Outcome, error) {
+	out, err := o.do(ctx, name, c)
+	o.Observer.Answered(c, out, err)
+	return out, err
+}
+
+func (o *Office) do(ctx context.Context, name string, c sale.Command) (sale.Outcome, error) {
 	d, err := o.desk(ctx, name)
 	if err != nil {
 		return sale.Outcome{}, err
 	}
 	out, err := d.do(ctx, c)
 	return out, o.explain(ctx, name, err)
-}
-
-// SaleOf returns the name of the sale that an order number leads to.
-func (o *Office) SaleOf(ctx context.Context, n sale.Number) (string, error) {
-	listing, ok, err := o.catalogue.find(ctx, func(c *catalogue) (Listing, bool) {
-		listing, ok := c.byName[c.names[n.Sale]]
-		return listing, ok
-	})
-	if err == nil && !ok {
-		err = sale.NoOrder(n)
-	}
-	return listing.Name, err
 }
 
 // desk returns a sale's desk, which need not have read the ledger yet.
@@ -164,12 +88,9 @@ func (o *Office) desk(ctx context.Context, name string) (*desk, error) {
 		d.touch()
 		return d, nil
 	}
-	listing, err := o.catalogue.named(ctx, name)
-	if err != nil {
+	listing, err := o.named(ctx, name)
+	if err = cmp.Or(err, listing.refusal()); err != nil {
 		return nil, err
-	}
-	if listing.Archived {
-		return nil, archived(name)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -187,7 +108,7 @@ func (o *Office) explain(ctx context.Context, name string, err error) error {
 		return err
 	}
 	if listing, lookupErr := o.Lookup(ctx, name); lookupErr == nil && listing.Archived {
-		return archived(name)
+		return listing.refusal()
 	}
 	return err
 }
