@@ -40,7 +40,7 @@ func (s *stock) shortage(d demand) error {
 	if d.together && s.seated() {
 		// A party too large for any row is together if it shares a car.
 		need := min(max(sameRow, s.layout.closest(party)), sameCar)
-		if s.search(d, 0, need).closeness > need {
+		if s.usher(d).search(0, need).closeness > need {
 			return Refusal{Code: NotTogether, Detail: "enough seats are left, but not together"}
 		}
 	}
@@ -54,36 +54,47 @@ func (s *stock) choose(d demand, letters letterSet) []uint32 {
 	if !s.seated() {
 		return nil
 	}
-	party := int(d.quantity)
-	best := s.search(d, 0, s.closestFree(d))
+	u := s.usher(d)
+	best := u.search(0, u.closestFree())
 	// Those who ask for A and F accept the aisle between them.
 	enough := max(best.closeness, sameRow)
-	if letters != 0 && (enough > sameRow || letters.len() >= party) {
-		if preferred := s.search(d, letters, enough); preferred.closeness <= enough {
-			return s.collect(d, letters, preferred.first)
+	if letters != 0 && (enough > sameRow || letters.len() >= u.party) {
+		if preferred := u.search(letters, enough); preferred.closeness <= enough {
+			return u.collect(letters, preferred.first)
 		}
 	}
-	return s.collect(d, 0, best.first)
+	return u.collect(0, best.first)
 }
 
-// closestFree bounds how close a party can sit, so that a search of a large
+// An usher finds seats for one party.
+type usher struct {
+	*stock
+	journey journey
+	party   int
+	vacant  []uint64 // a bit for each seat that is free throughout the journey
+}
+
+func (s *stock) usher(d demand) *usher {
+	return &usher{stock: s, journey: d.journey, party: int(d.quantity), vacant: s.free.along(d.journey)}
+}
+
+// closestFree bounds how close the party can sit, so that a search of a large
 // venue with only scattered seats left can stop early.
-func (s *stock) closestFree(d demand) closeness {
-	if closest := s.layout.closest(int(d.quantity)); closest != sideBySide {
+func (u *usher) closestFree() closeness {
+	if closest := u.layout.closest(u.party); closest != sideBySide {
 		return closest
 	}
-	for word, next := 0, s.free.throughout(0, d.journey); word < s.free.width; word++ {
-		free := next
-		if next = 0; word+1 < s.free.width {
-			next = s.free.throughout(word+1, d.journey)
+	run, next := uint(min(u.party, 64)), uint64(0)
+	for word, free := range u.vacant {
+		if next = 0; word+1 < len(u.vacant) {
+			next = u.vacant[word+1]
 		}
 		starts := free
-		for shift := 1; shift < min(int(d.quantity), 64) && starts != 0; shift++ {
+		for shift := uint(1); shift < run && starts != 0; shift++ {
 			starts &= free>>shift | next<<(64-shift)
 		}
 		for bit := range ones(starts) {
-			first := uint32(word*64 + bit)
-			if last := first + uint32(min(d.quantity, 64)) - 1; s.layout.places[first].bench == s.layout.places[last].bench {
+			if places := u.layout.places[word*64+bit:]; places[0].bench == places[run-1].bench {
 				return sideBySide
 			}
 		}
@@ -101,52 +112,59 @@ type window struct {
 
 // search returns the closest window, and among those the one with the least
 // slack. Windows that are close enough count as equally close.
-func (s *stock) search(d demand, letters letterSet, enough closeness) window {
+func (u *usher) search(letters letterSet, enough closeness) window {
 	type candidate struct {
 		seat  uint32
 		slack uint8
 	}
 	var (
-		party           = int(d.quantity)
-		best            = window{closeness: anywhere + 1, slack: math.MaxInt}
-		ring            = make([]candidate, party)
+		best            = window{closeness: anywhere + 1}
+		ring            = make([]candidate, u.party)
+		partial         = u.journey != u.whole()
 		slacks          [64]uint8
 		next, seen, sum int
+		reach           = math.MaxInt // a window that spans more seats is no closer than best
 	)
-	for word := range s.free.width {
-		free := s.candidates(word, d.journey, letters)
-		if free != 0 && d.journey != s.whole() {
-			slacks = s.slacks(word, free, d.journey)
+	for word, free := range u.vacant {
+		if letters != 0 {
+			free = u.lettered(word, letters)
 		}
-		for bit := range ones(free) {
+		if partial && free != 0 {
+			slacks = u.slacks(word, free, u.journey)
+		}
+		for ; free != 0; free &= free - 1 {
+			bit := bits.TrailingZeros64(free) % 64
 			seat := uint32(word*64 + bit)
 			sum += int(slacks[bit]) - int(ring[next].slack)
 			ring[next] = candidate{seat, slacks[bit]}
-			if next++; next == party {
+			if next++; next == len(ring) {
 				next = 0
 			}
-			if seen++; seen < party || best.closeness == enough && sum >= best.slack {
+			first := ring[next].seat
+			if seen++; seen < len(ring) || sum >= best.slack && int(seat-first) >= reach {
 				continue
 			}
-			first := ring[next].seat
-			c := max(enough, s.layout.closeness(first, seat, party))
-			if c < best.closeness || c == best.closeness && sum < best.slack {
-				if best = (window{first, c, sum}); c == enough && sum == 0 {
-					return best
-				}
+			c := max(enough, u.layout.closeness(first, seat, u.party))
+			if c > best.closeness || c == best.closeness && sum >= best.slack {
+				continue
+			}
+			if best, reach = (window{first, c, sum}), 0; c > enough {
+				reach = u.layout.widest[c-1]
+			} else if sum == 0 {
+				return best
 			}
 		}
 	}
 	return best
 }
 
-// candidates returns those of a word's seats that are free throughout j and,
-// if there are letters, have one of them.
-func (s *stock) candidates(word int, j journey, letters letterSet) uint64 {
-	free := s.free.throughout(word, j)
+// lettered returns those of a word's vacant seats that have one of the letters,
+// or all if there are no letters.
+func (u *usher) lettered(word int, letters letterSet) uint64 {
+	free := u.vacant[word]
 	if letters != 0 {
 		for bit := range ones(free) {
-			if letters>>s.layout.places[word*64+bit].letter&1 == 0 {
+			if letters>>u.layout.places[word*64+bit].letter&1 == 0 {
 				free &^= 1 << bit
 			}
 		}
@@ -173,11 +191,11 @@ func (s *stock) slacks(word int, seats uint64, j journey) (slacks [64]uint8) {
 }
 
 // collect lists the seats of the window that begins at first.
-func (s *stock) collect(d demand, letters letterSet, first uint32) []uint32 {
-	seats := make([]uint32, 0, d.quantity)
-	for word := int(first / 64); len(seats) < int(d.quantity); word++ {
-		for bit := range ones(s.candidates(word, d.journey, letters)) {
-			if seat := uint32(word*64 + bit); seat >= first && len(seats) < int(d.quantity) {
+func (u *usher) collect(letters letterSet, first uint32) []uint32 {
+	seats := make([]uint32, 0, u.party)
+	for word := int(first / 64); len(seats) < u.party; word++ {
+		for bit := range ones(u.lettered(word, letters)) {
+			if seat := uint32(word*64 + bit); seat >= first && len(seats) < u.party {
 				seats = append(seats, seat)
 			}
 		}

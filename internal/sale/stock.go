@@ -147,6 +147,18 @@ func (g *grid) throughout(word int, j journey) uint64 {
 	return all
 }
 
+// along returns a bit for each seat that is set throughout j, for reading only.
+func (g *grid) along(j journey) []uint64 {
+	if g.legs == 1 {
+		return g.words
+	}
+	words := make([]uint64, g.width)
+	for word := range words {
+		words[word] = g.throughout(word, j)
+	}
+	return words
+}
+
 func (g *grid) has(seat uint32, j journey) bool {
 	return g.throughout(int(seat/64), j)>>(seat%64)&1 == 1
 }
