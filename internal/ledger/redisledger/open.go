@@ -41,7 +41,7 @@ func Open(ctx context.Context, url string, acceptLostWrites bool) (*Store, error
 		s.shards, err = ensureSchema(ctx, client)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open Redis store: %w", err), client.Close())
+		return nil, errors.Join(err, client.Close())
 	}
 	return s, nil
 }
@@ -96,11 +96,11 @@ func ensureSchema(ctx context.Context, client redis.UniversalClient) (int, error
 		}
 	}
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("read the Redis key %s: %w", schemaKey, err)
 	}
 	_, err = fmt.Sscanf(stored, schemaFormat, &version, &shards)
 	if version != schemaVersion {
-		return 0, fmt.Errorf("its keys have version %d and this release reads version %d; use a newer ticketd", version, schemaVersion)
+		return 0, fmt.Errorf("the keys in Redis have version %d and this release reads version %d; use a newer ticketd", version, schemaVersion)
 	}
 	if err != nil || shards < 1 {
 		return 0, fmt.Errorf("the key %s is damaged: it holds %.40q", schemaKey, stored)

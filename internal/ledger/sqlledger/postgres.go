@@ -5,11 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/ticketlock/ticketlock/internal/ledger"
 )
@@ -47,8 +42,6 @@ const (
 	// also holds behind a pooler.
 	waitForDisk = `set_config('synchronous_commit',
 		CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)`
-
-	postgresConns = 16
 )
 
 // OpenPostgres connects to the database that a postgres:// URL names, and
@@ -56,19 +49,10 @@ const (
 // every later connection fail with ledger.ErrLosesWrites on a server whose
 // commits might not survive a power cut.
 func OpenPostgres(ctx context.Context, url string, acceptLostWrites bool) (*Store, error) {
-	config, err := postgresConfig(url)
+	db, err := connectPostgres(ctx, url, acceptLostWrites)
 	if err != nil {
 		return nil, err
 	}
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		if err := checkPostgres(ctx, conn, acceptLostWrites); err != nil {
-			return errors.Join(err, conn.Close(ctx))
-		}
-		return nil
-	}))
-	db.SetMaxOpenConns(postgresConns)
-	db.SetMaxIdleConns(postgresConns)
-	db.SetConnMaxIdleTime(5 * time.Minute)
 	err = schema{
 		lock: `SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('ticketd_schema'))`,
 		exists: `SELECT count(*) > 0 FROM pg_tables
@@ -76,51 +60,9 @@ func OpenPostgres(ctx context.Context, url string, acceptLostWrites bool) (*Stor
 		create: postgresTables,
 	}.ensure(ctx, db)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open PostgreSQL store: %w", err), db.Close())
+		return nil, errors.Join(fmt.Errorf("PostgreSQL: %w", err), db.Close())
 	}
 	return &Store{db: db, pageQuery: postgresPage, writer: postgresWriter{db}}, nil
-}
-
-func postgresConfig(url string) (*pgx.ConnConfig, error) {
-	config, err := pgx.ParseConfig(url)
-	// A password with a bare / or ? spills into the parts that errors quote.
-	_, rest, _ := strings.Cut(url, "://")
-	if _, path, _ := strings.Cut(rest, "/"); err != nil && !isSettingError(err) || strings.Contains(path, "@") {
-		return nil, errors.New("bad PostgreSQL URL: the form is postgres://user:password@host:port/database, with / ? # @ % in a password written as %2F %3F %23 %40 %25")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("bad PostgreSQL URL: %w", errors.Unwrap(err))
-	}
-	if !strings.Contains(url, "default_query_exec_mode=") {
-		// Named prepared statements break behind a pooler in transaction mode.
-		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
-	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 5 * time.Second
-	}
-	return config, nil
-}
-
-// isSettingError picks out the errors of pgx whose cause quotes no secret.
-func isSettingError(err error) bool {
-	return errors.Unwrap(err) != nil && strings.Contains(err.Error(), "failed to configure TLS")
-}
-
-func checkPostgres(ctx context.Context, conn *pgx.Conn, acceptLostWrites bool) error {
-	var standby, fsync, fullPages bool
-	err := conn.QueryRow(ctx, `SELECT pg_is_in_recovery(), current_setting('fsync')::bool, current_setting('full_page_writes')::bool`,
-		pgx.QueryExecModeExec).Scan(&standby, &fsync, &fullPages)
-	switch {
-	case err != nil:
-		return err
-	case standby:
-		return errors.New("the server is a standby; give the primary, or list both with target_session_attrs=read-write")
-	case !fsync && !acceptLostWrites:
-		return fmt.Errorf("%w: set fsync = on", ledger.ErrLosesWrites)
-	case !fullPages && !acceptLostWrites:
-		return fmt.Errorf("%w: set full_page_writes = on", ledger.ErrLosesWrites)
-	}
-	return nil
 }
 
 // A postgresWriter makes each write one statement, so a client that freezes

@@ -52,7 +52,7 @@ const (
 func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	s, err := openSQLite(ctx, path)
 	if err != nil {
-		return nil, fmt.Errorf("open SQLite store %s: %w", path, err)
+		return nil, fmt.Errorf("SQLite file %s: %w", path, err)
 	}
 	return s, nil
 }

@@ -180,20 +180,22 @@ func TestPostgresThatCanLoseCommitsIsRefused(t *testing.T) {
 }
 
 func TestPostgresStandbyIsRefused(t *testing.T) {
-	standby, err := clustertest.New(t).PostgresStandby(t.Context(), clustertest.Postgres(t, cluster.PostgresOptions{}))
+	primary := clustertest.Postgres(t, cluster.PostgresOptions{})
+	standby, err := clustertest.New(t).PostgresStandby(t.Context(), primary)
 	clustertest.Check(t, err)
 	_, err = OpenPostgres(t.Context(), standby.URL(), true)
 	wantError(t, err, "standby")
+	postgresAt(strings.Replace(standby.URL(), standby.Addr, standby.Addr+","+primary.Addr, 1)).must(t)
 }
 
 func TestBadPostgresURLHidesThePassword(t *testing.T) {
 	for url, want := range map[string]string{
-		"postgres://u:hunter2@127.0.0.1:port/db":          "the form is",
+		"postgres://u:hunter2@127.0.0.1:port/db":          "port",
 		"postgres://u:1/hunter2@127.0.0.1/db":             "%2F",
 		"postgres://u:hunter2%zz@127.0.0.1/db":            "%25",
 		"postgres://u:hunter2@127.0.0.1/db?sslmode=maybe": "sslmode",
 	} {
-		_, err := postgresConfig(url)
+		_, err := OpenPostgres(t.Context(), url, false)
 		if wantError(t, err, want); strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("error %q shows the password", err)
 		}
