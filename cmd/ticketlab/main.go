@@ -35,6 +35,8 @@ removes them. It needs Debian's packages of those servers, and names any that is
 		newLadder(),
 		newBench(),
 		newShop(),
+		newChaos(),
+		newChaosActor(),
 	)
 	return root
 }

@@ -1,0 +1,99 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/lab/chaos/traffic"
+	"github.com/ticketlock/ticketlock/internal/lab/rig"
+)
+
+func numbered(role string, n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = fmt.Sprintf("%s-%d", role, i+1)
+	}
+	return names
+}
+
+func (e *episode) startLockers(ctx context.Context) error {
+	counters, err := e.cluster.Redis(ctx, cluster.RedisOptions{Config: []string{"appendonly no"}})
+	if err != nil {
+		return err
+	}
+	names := numbered("client", e.scenario.lockers)
+	for _, name := range names {
+		url, err := e.route(name+" to the lock", e.lock)
+		if err != nil {
+			return err
+		}
+		config := traffic.LockerConfig{Name: name, Homes: names, Seed: e.random.Uint64(), Fence: counters.Addr, Journal: e.journalPath()}
+		p, err := e.start(ctx, name, func(addr string) cluster.Command {
+			config.Listen = addr
+			return actor{Lock: url, Lease: e.lease, Bug: e.Bug, Locker: &config}.command(e.Ticketlab)
+		})
+		if err != nil {
+			return err
+		}
+		e.lockers, e.stage.Lockers = append(e.lockers, traffic.Locker{Replica: p}), append(e.stage.Lockers, p.Process)
+	}
+	return nil
+}
+
+func (e *episode) startSale(ctx context.Context) (err error) {
+	for _, name := range numbered("replica", e.scenario.replicas) {
+		seller, err := e.seller(name)
+		if err != nil {
+			return err
+		}
+		p, err := e.start(ctx, name, seller)
+		if err != nil {
+			return err
+		}
+		e.replicas, e.stage.Replicas = append(e.replicas, p), append(e.stage.Replicas, p.Process)
+		if len(e.store.addrs) == 0 {
+			e.stage.Embedded = p.Process
+		}
+	}
+	if len(e.replicas) > 0 {
+		e.crowd, err = traffic.Gather(ctx, e.replicas, e.journal, e.random.Uint64())
+	}
+	return err
+}
+
+// seller gives the lock and the store a route each, even to one server, so
+// that a replica can lose its lock and still write.
+func (e *episode) seller(name string) (rig.Seller, error) {
+	lock, err := e.route(name+" to the lock", e.lock)
+	if err != nil {
+		return nil, err
+	}
+	store, err := e.route(name+" to the store", e.store)
+	if err != nil {
+		return nil, err
+	}
+	if e.Bug.InStore() {
+		return func(addr string) cluster.Command {
+			return actor{Lock: lock, Lease: e.lease, Bug: e.Bug, Listen: addr, Store: store}.command(e.Ticketlab)
+		}, nil
+	}
+	separator := "?"
+	if strings.Contains(lock, "?") {
+		separator = "&"
+	}
+	return rig.Ticketd(e.Ticketd, "--store", store, "--lock", fmt.Sprint(lock, separator, "ttl=", e.lease)), nil
+}
+
+func (e *episode) start(ctx context.Context, name string, program rig.Seller) (*rig.Replica, error) {
+	p, err := rig.StartReplica(ctx, e.cluster, func(addr string) cluster.Command {
+		command := program(addr)
+		command.Name = name
+		return command
+	})
+	if err == nil {
+		e.clients = append(e.clients, p)
+	}
+	return p, err
+}

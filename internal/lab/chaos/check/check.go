@@ -1,0 +1,80 @@
+// Package check judges the history of an episode. It shares no code with the
+// lock or the sale, and holds against them only what no pause, lost reply or
+// slow machine could explain.
+package check
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
+)
+
+// A Rule is a promise, named by its breach.
+type Rule string
+
+// The rules.
+const (
+	TwoHolders    Rule = "two_holders"
+	TokenFell     Rule = "token_fell"
+	FenceBreached Rule = "fence_breached"
+	NoProgress    Rule = "no_progress"
+	LeftBehind    Rule = "left_behind"
+	SoldTwice     Rule = "sold_twice"
+	OrderLost     Rule = "order_lost"
+	KeyRepeated   Rule = "key_repeated"
+	OrderUnasked  Rule = "order_unasked"
+	StockDrifted  Rule = "stock_drifted"
+	LedgerUnsound Rule = "ledger_unsound"
+	SoldOnRewound Rule = "sold_on_rewound"
+)
+
+// A Violation is one breach of a rule.
+type Violation struct {
+	Rule   Rule   `json:"rule"`
+	Detail string `json:"detail"`
+}
+
+// A Verdict is what the checkers found.
+type Verdict struct {
+	Violations []Violation
+	// What a failover cost, which Redis does not promise to spare.
+	FailoverOverlap time.Duration
+	FailoverLosses  int // acknowledged orders
+}
+
+// Judge runs every checker.
+func Judge(h *history.History) Verdict {
+	var v Verdict
+	v.locks(h)
+	v.fences(h.Accesses)
+	v.waits(h.Waits)
+	if h.Closing != nil {
+		v.sale(h)
+	}
+	return v
+}
+
+func (v *Verdict) add(rule Rule, format string, args ...any) {
+	v.Violations = append(v.Violations, Violation{rule, fmt.Sprintf(format, args...)})
+}
+
+func (v *Verdict) waits(waits []history.Wait) {
+	for _, w := range waits {
+		switch {
+		case w.Unmet == "":
+		case w.Goal == history.Vacant:
+			v.add(LeftBehind, "%s, after %v of calm", w.Unmet, w.Calm)
+		default:
+			v.add(NoProgress, "%s, after %v of calm, at %d", w.Unmet, w.Calm, w.Ended)
+		}
+	}
+}
+
+func groupBy[T any](items []T, key func(T) string) map[string][]T {
+	groups := map[string][]T{}
+	for _, item := range items {
+		groups[key(item)] = append(groups[key(item)], item)
+	}
+	return groups
+}

@@ -1,0 +1,14 @@
+//go:build !linux
+
+package faults
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
+)
+
+func fillDisk(context.Context, *cluster.Process) (Injury, error) {
+	return Injury{}, errors.New("the fault disk-full needs Linux: choose others with --fault")
+}

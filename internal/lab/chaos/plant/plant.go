@@ -1,0 +1,106 @@
+// Package plant wraps a lock backend or a store in a deliberate bug, to prove
+// that the checkers can fail.
+package plant
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/lock/driver"
+)
+
+// A Bug is a mistake that a lock or a seller might have. The zero Bug is none.
+type Bug string
+
+// The bugs.
+const (
+	// LateLoss tells a holder of its loss one lease too late.
+	LateLoss Bug = "late-loss"
+	// NoPositionCheck appends wherever the ledger ends.
+	NoPositionCheck Bug = "no-position-check"
+	// EarlyAnswer answers a buyer before the order is durable.
+	EarlyAnswer Bug = "early-answer"
+)
+
+// Bugs lists them all.
+func Bugs() []Bug { return []Bug{LateLoss, NoPositionCheck, EarlyAnswer} }
+
+// InStore reports whether the bug is one that [Bug.Store] plants.
+func (b Bug) InStore() bool { return b == NoPositionCheck || b == EarlyAnswer }
+
+// Store returns the store with the bug in it.
+func (b Bug) Store(store ledger.Store) ledger.Store {
+	switch b {
+	case NoPositionCheck:
+		return unconditional{store}
+	case EarlyAnswer:
+		return &writeBehind{Store: store, unwritten: map[string]ledger.Append{}}
+	}
+	return store
+}
+
+// Late returns the backend with [LateLoss] in it.
+func Late(backend driver.Backend) driver.Backend { return lateBackend{backend} }
+
+type lateBackend struct{ driver.Backend }
+
+func (b lateBackend) Open(ctx context.Context, ttl time.Duration, owner driver.Owner) (driver.Lease, error) {
+	lease, err := b.Backend.Open(ctx, ttl, owner)
+	return lateLease{lease}, err
+}
+
+type lateLease struct{ driver.Lease }
+
+func (l lateLease) Renew(ctx context.Context) (time.Time, error) {
+	since, err := l.Lease.Renew(ctx)
+	return since.Add(l.TTL()), err
+}
+
+type unconditional struct{ ledger.Store }
+
+func (s unconditional) Append(ctx context.Context, name string, a ledger.Append) (err error) {
+	for err = s.Store.Append(ctx, name, a); errors.Is(err, ledger.ErrConflict); err = s.Store.Append(ctx, name, a) {
+		if a.After, err = s.Head(ctx, name); err != nil {
+			break
+		}
+	}
+	return err
+}
+
+// writeBehind keeps each ledger's last append in memory until the next one.
+type writeBehind struct {
+	ledger.Store
+
+	mu        sync.Mutex
+	unwritten map[string]ledger.Append
+}
+
+// setUpEntries are written at once, so that a kill loses orders and not the sale.
+const setUpEntries = 3
+
+func (s *writeBehind) Append(ctx context.Context, name string, a ledger.Append) error {
+	if a.After.Position < setUpEntries {
+		return s.Store.Append(ctx, name, a)
+	}
+	s.mu.Lock()
+	previous, found := s.unwritten[name]
+	s.unwritten[name] = a
+	s.mu.Unlock()
+	if !found {
+		return nil
+	}
+	return s.Store.Append(ctx, name, previous)
+}
+
+func (s *writeBehind) Read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
+	s.mu.Lock()
+	a, found := s.unwritten[name]
+	s.mu.Unlock()
+	if found && after == a.Last() {
+		return ledger.Page{After: after, Head: after.Position, Deadline: a.Deadline}, nil
+	}
+	return s.Store.Read(ctx, name, after, maxBytes)
+}

@@ -1,0 +1,145 @@
+package chaos
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/lab/chaos/check"
+	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
+	"github.com/ticketlock/ticketlock/internal/lab/report"
+)
+
+// shownViolations bounds a scenario's list, since one breach brings on others.
+const shownViolations = 10
+
+// A Report is the outcome of a campaign.
+type Report struct {
+	report.Header
+	Seed    uint64   `json:"seed"`
+	Seconds float64  `json:"seconds"`
+	Results []Result `json:"scenarios"`
+}
+
+// A Result is the outcome of one scenario.
+type Result struct {
+	Scenario    string            `json:"scenario"`
+	LeaseMillis float64           `json:"lease_ms"`
+	Episodes    int               `json:"episodes"`
+	Faults      map[string]int    `json:"faults"` // by kind
+	Violations  []check.Violation `json:"violations"`
+
+	Holds          int     `json:"holds"`
+	LostHolds      int     `json:"lost_holds"`
+	StaleAccesses  int     `json:"stale_accesses"` // that the fence refused
+	Orders         int     `json:"orders"`
+	UnknownAnswers int     `json:"unknown_answers"`
+	RecoveryMillis float64 `json:"slowest_recovery_ms"` // of the locks, in calm time
+	Stalls         int     `json:"stalls"`
+
+	FailoverOverlapsMillis []float64 `json:"failover_overlaps_ms,omitempty"` // the longest in each failover
+	FailoverLosses         int       `json:"failover_lost_orders,omitempty"`
+}
+
+func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+func count[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *Result) add(h *history.History, verdict check.Verdict) {
+	r.Violations = append(r.Violations, verdict.Violations...)
+	for _, fault := range h.Faults {
+		r.Faults[fault.Kind]++
+	}
+	r.Holds += len(h.Holds)
+	r.LostHolds += count(h.Holds, func(h history.Hold) bool { return h.Lost })
+	r.StaleAccesses += count(h.Accesses, func(a history.Access) bool { return a.Stale })
+	r.UnknownAnswers += count(h.Calls, func(c history.Call) bool { return !c.Settled() })
+	if h.Closing != nil {
+		r.Orders += len(h.Closing.Orders)
+	}
+	for _, wait := range h.Waits {
+		r.Stalls += wait.Stalls
+		if wait.Goal == history.Granting {
+			r.RecoveryMillis = max(r.RecoveryMillis, millis(wait.Calm))
+		}
+	}
+	if h.Failover() != nil {
+		r.FailoverOverlapsMillis = append(r.FailoverOverlapsMillis, millis(verdict.FailoverOverlap))
+		r.FailoverLosses += verdict.FailoverLosses
+	}
+}
+
+func (r *Result) faultCount() (n int) {
+	for _, times := range r.Faults {
+		n += times
+	}
+	return n
+}
+
+// WriteJSON writes the report as JSON.
+func (r *Report) WriteJSON(w io.Writer) error { return report.WriteJSON(w, r) }
+
+// WriteTable writes the report as text, with a column for each scenario.
+func (r *Report) WriteTable(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
+	row := func(label string, cell func(Result) string) {
+		fmt.Fprintf(table, "%-22s\t", label)
+		for _, result := range r.Results {
+			fmt.Fprint(table, cell(result), "\t")
+		}
+		fmt.Fprintln(table)
+	}
+	counts := func(label string, n func(Result) int) {
+		row(label, func(r Result) string { return report.Number(n(r)) })
+	}
+	row("", func(r Result) string { return r.Scenario })
+	counts("Faults", func(r Result) int { return r.faultCount() })
+	for _, kind := range r.kinds() {
+		counts("  "+kind, func(r Result) int { return r.Faults[kind] })
+	}
+	counts("Holds", func(r Result) int { return r.Holds })
+	counts("  lost", func(r Result) int { return r.LostHolds })
+	counts("Refused by the fence", func(r Result) int { return r.StaleAccesses })
+	counts("Orders", func(r Result) int { return r.Orders })
+	counts("Unknown outcomes", func(r Result) int { return r.UnknownAnswers })
+	row("Lease", func(r Result) string { return report.Millis(r.LeaseMillis) })
+	row("Slowest recovery", func(r Result) string { return report.Millis(r.RecoveryMillis) })
+	counts("Stalls while waiting", func(r Result) int { return r.Stalls })
+	counts("Violations", func(r Result) int { return len(r.Violations) })
+	r.summarize(table)
+	return table.Flush()
+}
+
+func (r *Report) kinds() []string {
+	all := map[string]int{}
+	for _, result := range r.Results {
+		maps.Copy(all, result.Faults)
+	}
+	return slices.Sorted(maps.Keys(all))
+}
+
+func (r *Report) summarize(w io.Writer) {
+	fmt.Fprintln(w)
+	var faults, violations int
+	for _, result := range r.Results {
+		faults, violations = faults+result.faultCount(), violations+len(result.Violations)
+		for _, v := range result.Violations[:min(len(result.Violations), shownViolations)] {
+			fmt.Fprintf(w, "%s: %s: %s\n", result.Scenario, v.Rule, v.Detail)
+		}
+		if overlaps := result.FailoverOverlapsMillis; len(overlaps) > 0 {
+			fmt.Fprintf(w, "Failing over to a stale Redis let holders overlap %d times of %d, for up to %s. Acknowledged orders lost: %d.\n",
+				count(overlaps, func(ms float64) bool { return ms > 0 }), len(overlaps), report.Millis(slices.Max(overlaps)), result.FailoverLosses)
+		}
+	}
+	fmt.Fprintf(w, "Seed %d, %v. Faults: %s. Violations: %d.\n", r.Seed, time.Duration(r.Seconds)*time.Second, report.Number(faults), violations)
+}
