@@ -133,7 +133,7 @@ func (r request) underOwnHold(innermost *Hold) (*Hold, error) {
 	if len(blockers(own, r.shape)) > 0 {
 		return nil, ErrAlreadyHeld
 	}
-	return nil, nil //nolint:nilnil // nothing to enter, and nothing in the way
+	return nil, nil
 }
 
 // wait returns the line's answer. An answer that races the end of ctx wins.

@@ -160,8 +160,8 @@ type heldKey struct{}
 // holdContext looks at the clock whenever it is asked, so that a process that
 // wakes from a pause cannot see a live context before the lease's timer fires.
 type holdContext struct {
-	context.Context //nolint:containedctx // this is a context
-	hold            *Hold
+	context.Context
+	hold *Hold
 }
 
 func (c *holdContext) refresh() {

@@ -50,8 +50,8 @@ type owner struct {
 }
 
 func ownerNote(label string) []byte {
-	host, _ := os.Hostname()                                 // a claim is as good without it
-	note, _ := json.Marshal(owner{host, os.Getpid(), label}) //nolint:errchkjson // strings and an int always encode
+	host, _ := os.Hostname() // a claim is as good without it
+	note, _ := json.Marshal(owner{host, os.Getpid(), label})
 	return note
 }
 

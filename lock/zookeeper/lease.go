@@ -2,6 +2,7 @@ package zookeeper
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -78,7 +79,7 @@ func (l *lease) introduce() error {
 			return fmt.Errorf("authenticate: %w", err)
 		}
 	}
-	l.node = fmt.Sprintf("%s/%s-lease-%x", l.config.Root, ownPrefix, uint64(l.conn.SessionID()))
+	l.node = l.config.Root + "/" + ownPrefix + "-lease-" + rand.Text()
 	if err := l.create(l.node, nil, zk.FlagEphemeral); err != nil {
 		return fmt.Errorf("create a node under %s/: %w", l.config.Root, err)
 	}

@@ -23,7 +23,7 @@ func (l *lease) send(steps []*step) {
 		if tries > setbacks && l.sendApart(steps) {
 			return
 		}
-		results, err := l.conn.Multi(l.operations(steps)...)
+		results, err := l.transact(l.operations(steps))
 		switch at := culprit(results, err); {
 		case err == nil:
 			l.record(steps, results)
@@ -39,6 +39,19 @@ func (l *lease) send(steps []*step) {
 			l.mend(steps[i-1], at-steps[i-1].first, err)
 		}
 	}
+}
+
+// transact spares the server the cost of a multi when there is just one node to delete.
+func (l *lease) transact(ops multi) ([]zk.MultiResponse, error) {
+	lone, ok := ops[0].(*zk.DeleteRequest)
+	if !ok || len(ops) > 1 {
+		return l.conn.Multi(ops...)
+	}
+	err := l.conn.Delete(lone.Path, lone.Version)
+	if is(err, zk.ErrNoNode, zk.ErrNoAuth) {
+		return []zk.MultiResponse{{Error: err}}, err
+	}
+	return nil, err
 }
 
 func (l *lease) failAll(steps []*step, err error) {

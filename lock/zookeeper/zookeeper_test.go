@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"log"
+	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -129,4 +131,30 @@ func inBackground(t testing.TB, take func(context.Context) (*lock.Hold, error)) 
 		granted <- h
 	}()
 	return granted
+}
+
+// loopbackOnly fails on a host name as a resolver would, without asking one.
+func loopbackOnly(ctx context.Context, network, address string) (net.Conn, error) {
+	if !strings.HasPrefix(address, "127.") {
+		return nil, &net.DNSError{Err: "no such host", Name: address, IsNotFound: true}
+	}
+	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// requestCounter counts writes, of which a zk.Conn makes one for each request.
+type requestCounter struct{ atomic.Int64 }
+
+func (r *requestCounter) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := loopbackOnly(ctx, network, address)
+	return countedConn{conn, r}, err
+}
+
+type countedConn struct {
+	net.Conn
+	requests *requestCounter
+}
+
+func (c countedConn) Write(p []byte) (int, error) {
+	c.requests.Add(1)
+	return c.Conn.Write(p)
 }

@@ -14,6 +14,8 @@ import (
 // A venue is the server of a locking workload, and the peers that compete there.
 type venue struct {
 	about string
+	// warmUp is how long the server needs to reach full speed on requests that only we send.
+	warmUp time.Duration
 	// start returns our URL for the server, and the peers.
 	start func(context.Context, Env, crowd) (url string, peers []Contender, err error)
 }
@@ -23,7 +25,7 @@ func lockingWorkloads() []Workload {
 		zk       = zooKeeperVenue("ZooKeeper", 1, 0)
 		redis    = redisVenue("Redis with a sync for each write")
 		unsynced = redisVenue("Redis that keeps nothing on disk", "appendonly no")
-		postgres = venue{"PostgreSQL", startPostgres}
+		postgres = venue{about: "PostgreSQL", start: startPostgres}
 
 		lone    = crowd{clients: 1, workers: 1, names: oneName}
 		packed  = crowd{clients: 4, workers: 16, names: oneName}
@@ -63,6 +65,7 @@ func (v venue) workload(name string, c crowd) Workload {
 			return peers, err
 		}
 		ours, err := ourContender(ctx, "ticketlock", url, c, mutexGuard)
+		ours.WarmUp = v.warmUp
 		return append([]Contender{ours}, peers...), err
 	}}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func redisVenue(about string, config ...string) venue {
-	return venue{about, func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
+	return venue{about: about, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
 		server, err := env.Cluster.Redis(ctx, cluster.RedisOptions{Config: config})
 		if err != nil {
 			return "", nil, err

@@ -19,7 +19,7 @@ var curatorLocksSource string
 
 // zooKeeperVenue has this many servers, behind a link with this delay each way if it is not 0.
 func zooKeeperVenue(about string, servers int, delay time.Duration) venue {
-	return venue{about, func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
+	return venue{about: about, warmUp: jvmWarmUp, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
 		ensemble, err := startZooKeeper(ctx, env, servers)
 		if err != nil {
 			return "", nil, err

@@ -16,8 +16,8 @@ import (
 type fixture struct {
 	testing.TB
 	Harness
-	ctx  context.Context //nolint:containedctx // lasts as long as the check
-	name string          // a name, and a prefix for more, that no other check uses
+	ctx  context.Context
+	name string // a name, and a prefix for more, that no other check uses
 }
 
 func newFixture(tb testing.TB, h Harness) *fixture {

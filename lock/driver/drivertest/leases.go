@@ -186,11 +186,20 @@ func fiftyDeadWaitersCostOneLease(f *fixture) {
 	}
 }
 
+// grantSignal is a trace that is closed when its client's only request ends.
+type grantSignal chan struct{}
+
+func (g grantSignal) Waited(string, time.Duration, error) { close(g) }
+func (grantSignal) Waiting(string)                        {}
+func (grantSignal) Unlocked(string, time.Duration)        {}
+func (grantSignal) Lost(string)                           {}
+
 func deadBarrierMemberStopsCounting(f *fixture) {
 	a := f.client()
-	doomed, link := f.faultyClient()
+	joined := make(grantSignal)
+	doomed, link := f.faultyClient(lock.WithTrace(joined))
 	dead := f.start(doomed.Barrier(f.name, 2).Wait)
-	f.awaitClaims(a, 1)
+	f.await("the member to join", joined)
 	link.BlackHole()
 	f.fails(dead.result(), lock.ErrLost)
 	f.awaitClaims(a, 0)
