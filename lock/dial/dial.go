@@ -14,6 +14,7 @@ import (
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/driver"
 	"github.com/ticketlock/ticketlock/lock/memory"
+	"github.com/ticketlock/ticketlock/lock/redis"
 	"github.com/ticketlock/ticketlock/lock/sql"
 	"github.com/ticketlock/ticketlock/lock/zookeeper"
 )
@@ -53,6 +54,8 @@ func newBackend(rawURL string) (driver.Backend, error) {
 	switch scheme = strings.ToLower(scheme); scheme {
 	case "zk", "zks":
 		return zookeeper.FromURL(rawURL)
+	case "redis", "rediss":
+		return redis.FromURL(rawURL)
 	case "memory":
 		if rest != "" {
 			return nil, fmt.Errorf("%s:// takes no address, and no parameters but ttl, label and strict", scheme)

@@ -1,0 +1,5 @@
+-- Arguments: prefix, where to start, and a count. Reply: up to that many places.
+local now = enter()
+if not now then return EXPIRED end
+reap(now)
+return call('ZRANGEBYLEX', index, '[q' .. ARGV[3], '(q' .. ARGV[2] .. '\255', 'LIMIT', 0, ARGV[4])

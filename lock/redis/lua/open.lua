@@ -1,0 +1,34 @@
+-- Arguments: ttl, the longest ttl on a server that can forget, whether it is durable.
+local ttl, longest, durable = ARGV[2], ARGV[3], ARGV[4]
+local now = clock()
+
+-- resumeAt is when every holder that the server may have forgotten has stopped.
+local function resumeAt(was, history, promoted)
+  if call('EXISTS', leases, claims, index) > 0 or was.history and was.history ~= history or promoted and not was.history then
+    return now + longest -- nothing tells when the loss was
+  elseif was.history then
+    return was.resume
+  elseif durable == '1' then
+    return 0
+  end
+  local started = math.floor(now / 1e6) - info('server', 'uptime_in_seconds') + 1
+  return started * 1e6 + longest
+end
+
+local state = call('HMGET', server, 'history', 'resume', 'serial')
+if not (state[1] and intact(state[1])) then
+  local history = info('replication', 'master_replid')
+  local promoted = find(info('replication', 'master_replid2'), '[^0]')
+  local resume = resumeAt({history = state[1], resume = state[2]}, history, promoted)
+  call('UNLINK', server, leases, claims, index)
+  call('HSET', server, 'history', history, 'run', info('server', 'run_id'), 'resume', resume, 'serial', state[3] or 0)
+  if promoted then -- the hash then stays, or each idle spell would look like a new promotion
+    call('HSET', server, 'promoted', 1)
+  end
+  call('ZADD', leases, 0, '')
+  call('HSET', claims, '', '')
+  call('ZADD', index, 0, '')
+end
+call('HSET', server, 'durable', durable)
+extend(now, ttl)
+return 1
