@@ -24,7 +24,7 @@ lint: ## Run golangci-lint and go vet
 
 .PHONY: bench-cli
 bench-cli: ## Time ticketlock run beside etcdctl lock (needs hyperfine, etcd-server, etcd-client)
-	TICKETLOCK_REQUIRE_SERVERS=1 go test ./cmd/ticketlock -run '^$$' -bench BesideEtcdctl -benchtime 1x
+	CGO_ENABLED=0 TICKETLOCK_REQUIRE_SERVERS=1 go test ./cmd/ticketlock -run '^$$' -bench BesideEtcdctl -benchtime 1x
 
 .PHONY: ladder
 ladder: packages build ## Show how weaker designs oversell; writes bin/ladder.html

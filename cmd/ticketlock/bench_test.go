@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"testing"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/lock/dial"
 )
 
 // BenchmarkBesideEtcdctl has hyperfine time whole processes that wrap `true`. Both servers are stock, and sync their writes.
@@ -15,12 +18,23 @@ func BenchmarkBesideEtcdctl(b *testing.B) {
 	etcdctl := clustertest.Find(b, "etcdctl", "etcd-client")
 	ticketlock := clustertest.Build(b, "cmd/ticketlock")
 	zooKeeper := clustertest.ZooKeeper(b, cluster.ZooKeeperOptions{Optimize: true})
-	cmd := exec.CommandContext(b.Context(), hyperfine, "--shell=none", "--style=basic", "--warmup=100", "--runs=200",
+	warm(b, zooKeeper.URL())
+	cmd := exec.CommandContext(b.Context(), hyperfine, "--shell=none", "--style=basic", "--warmup=20", "--runs=200",
 		"--command-name=ticketlock run", ticketlock+" run --backend "+zooKeeper.URL()+" job -- true",
 		"--command-name=etcdctl lock", etcdctl+" --endpoints "+startEtcd(b)+" lock job -- true")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	clustertest.Check(b, cmd.Run())
 	b.ReportMetric(0, "ns/op") // hyperfine's figures are the result
+}
+
+// warm lets the JVM compile what a short session needs, as it has in a server that is in use.
+func warm(b *testing.B, url string) {
+	for start := time.Now(); time.Since(start) < 12*time.Second; {
+		locks, err := dial.Open(b.Context(), url)
+		clustertest.Check(b, err)
+		clustertest.Check(b, locks.Mutex("job").Do(b.Context(), func(context.Context) error { return nil }))
+		clustertest.Check(b, locks.Close())
+	}
 }
 
 func startEtcd(b *testing.B) (url string) {

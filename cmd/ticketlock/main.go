@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,7 @@ import (
 
 func main() {
 	child.ServeIfKeeper()
+	debug.SetGCPercent(400)                       // or ZooKeeper's buffers alone start a collection, which costs a tenth of a short run
 	redisurl.LogTo(slog.New(slog.DiscardHandler)) // its failures come back as errors too
 	err := run(untilSignal(), os.Args[1:])
 	if message := explain(err); message != "" {
@@ -62,9 +64,10 @@ Name the backend with --backend or TICKETLOCK_BACKEND:
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	var b backend
 	b.addFlags(root)
-	root.AddCommand(runCommand(&b), lsCommand(&b), showCommand(&b), breakCommand(&b), doctorCommand(&b))
+	root.AddCommand(runCommand(&b), lsCommand(&b), showCommand(&b), breakCommand(&b), doctorCommand(&b), schemaCommand())
 	root.SetArgs(args)
 	return execute(ctx, root)
 }
@@ -78,19 +81,10 @@ func execute(ctx context.Context, root *cobra.Command) error {
 			started = true
 			return work(cmd, args)
 		}
-		cmd.ValidArgsFunction = completeFilesAfterName
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
 		return usagef("%w\nSee '%s --help'.", err, cmd.CommandPath())
 	}
 	return err
-}
-
-// completeFilesAfterName keeps the shell from offering files as names of locks.
-func completeFilesAfterName(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	if len(args) == 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return nil, cobra.ShellCompDirectiveDefault
 }

@@ -60,8 +60,9 @@ Exit status:
 
   # Restart at most three servers at once
   ticketlock run --slots 3 restart -c 'systemctl restart app && ./wait-healthy'`,
-		Args: f.parse,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), b) },
+		Args:              f.parse,
+		ValidArgsFunction: completeFilesAfterName,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), b) },
 	}
 	f.addFlags(cmd.Flags())
 	return cmd
@@ -95,6 +96,13 @@ func flockSynonyms(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return "wait"
 	}
 	return pflag.NormalizedName(name)
+}
+
+func completeFilesAfterName(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return nil, cobra.ShellCompDirectiveDefault
 }
 
 // parse insists on "--", without which the flags of the command would be taken for ours.
