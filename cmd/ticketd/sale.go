@@ -25,7 +25,7 @@ func saleCommand() *cobra.Command {
 		Args:  cobra.NoArgs, // so that a mistyped subcommand fails
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(applyCommand(), listCommand(), showCommand())
+	cmd.AddCommand(applyCommand(), listCommand(), showCommand(), archiveCommand())
 	return cmd
 }
 

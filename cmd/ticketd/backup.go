@@ -1,0 +1,158 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ticketlock/ticketlock/internal/backup"
+	"github.com/ticketlock/ticketlock/internal/ledger"
+)
+
+func backupCommand() *cobra.Command {
+	s := storage{acceptLostWrites: true} // it writes nothing
+	cmd := &cobra.Command{
+		Use:   "backup FILE [SALE...]",
+		Short: "Save sales to a new file, while selling goes on",
+		Long: "Save the named sales, or all, to a new file that restores into any kind of store.\n" +
+			"It reads the store directly, while selling goes on.",
+		Example: "  ticketd backup monday.backup --store redis://127.0.0.1:6379",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return transfer(cmd, s.openExisting, "saved", func(store ledger.Store, progress backup.Progress) ([]backup.Sale, error) {
+				return backup.WriteFile(cmd.Context(), store, args[0], args[1:], progress)
+			})
+		},
+	}
+	s.addFlags(cmd.Flags())
+	fromEnvironment(cmd.Flags())
+	return cmd
+}
+
+func restoreCommand() *cobra.Command {
+	var s storage
+	cmd := &cobra.Command{
+		Use:   "restore FILE [SALE...]",
+		Short: "Add the sales of a backup to a store",
+		Long: "Add the named sales of a backup, or all, to a store, which may be in use. It never\n" +
+			"overwrites a sale. If it is interrupted, run it again.",
+		Example: "  ticketd restore monday.backup --store postgres://ticketd@127.0.0.1/tickets",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	s.addWriterFlags(cmd.Flags())
+	fromEnvironment(cmd.Flags())
+	check := cmd.Flags().Bool("check", false, "only check the file, and list its sales")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		file, err := os.Open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if *check {
+			err = checkBackup(cmd, file)
+		} else {
+			err = transfer(cmd, s.open, "restored", func(store ledger.Store, progress backup.Progress) ([]backup.Sale, error) {
+				return backup.Restore(cmd.Context(), store, file, args[1:], progress)
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("restore %s: %w", args[0], err)
+		}
+		return nil
+	}
+	return cmd
+}
+
+func checkBackup(cmd *cobra.Command, file io.Reader) error {
+	sales, err := backup.Verify(cmd.Context(), file)
+	if err != nil {
+		return err
+	}
+	return printBackedUp(cmd.OutOrStdout(), "sound", sales)
+}
+
+func archiveCommand() *cobra.Command {
+	var s storage
+	cmd := &cobra.Command{
+		Use:   "archive SALE FILE",
+		Short: "Move a closed sale out of the store, into a new file",
+		Long: "Save a closed sale to a new file and remove it from the store, where its name and\n" +
+			"number stay reserved. It works on the store directly, while other sales go on.",
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return transfer(cmd, s.openExisting, "archived", func(store ledger.Store, progress backup.Progress) ([]backup.Sale, error) {
+				sale, err := backup.Archive(cmd.Context(), store, args[0], args[1], progress)
+				if err != nil {
+					return nil, err
+				}
+				return []backup.Sale{sale}, nil
+			})
+		},
+	}
+	s.addWriterFlags(cmd.Flags())
+	fromEnvironment(cmd.Flags())
+	return cmd
+}
+
+func (s *storage) addWriterFlags(flags *pflag.FlagSet) {
+	s.addFlags(flags)
+	flags.BoolVar(&s.acceptLostWrites, "accept-lost-writes", false, "use a store that can lose acknowledged orders, or will not show its settings")
+}
+
+// openExisting does not answer a mistyped path by creating an empty store there.
+func (s *storage) openExisting(ctx context.Context) (ledger.Store, error) {
+	path := cmp.Or(strings.TrimPrefix(strings.TrimPrefix(s.url, "sqlite:"), "//"), s.database())
+	if s.embedded() {
+		if _, err := os.Stat(path); err != nil {
+			return nil, fmt.Errorf("name the store with --data or --store: %w", err)
+		}
+	}
+	return s.open(ctx)
+}
+
+// transfer runs work on the store, and lists the sales that it finished even if it then failed.
+func transfer(cmd *cobra.Command, open func(context.Context) (ledger.Store, error), result string,
+	work func(ledger.Store, backup.Progress) ([]backup.Sale, error),
+) error {
+	store, err := open(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	sales, err := work(store, progressLines(cmd.ErrOrStderr()))
+	if printErr := printBackedUp(cmd.OutOrStdout(), result, sales); err == nil {
+		return printErr
+	}
+	return err
+}
+
+// progressLines prints at most a line a second, and so nothing for quick work.
+func progressLines(out io.Writer) backup.Progress {
+	last := time.Now()
+	return func(sale string, done, total int64) {
+		if time.Since(last) >= time.Second {
+			last = time.Now()
+			fmt.Fprintf(out, "%s: %d of %d entries\n", sale, done, total)
+		}
+	}
+}
+
+func printBackedUp(out io.Writer, result string, sales []backup.Sale) error {
+	for _, s := range sales {
+		content := fmt.Sprintf("entries %d", s.Head.Position)
+		if s.Archived {
+			content = "archived, so only its name and number"
+		}
+		if _, err := fmt.Fprintf(out, "%s: %s (number %08d, %s)\n", s.Name, result, s.Number, content); err != nil {
+			return err
+		}
+	}
+	return nil
+}

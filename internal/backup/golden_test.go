@@ -1,0 +1,78 @@
+package backup
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/sale"
+)
+
+// The files testdata/v1.* hold every kind of event in version 1 of each format,
+// as a backup and as a SQLite store. Never regenerate them: every release must
+// open what the first one wrote.
+
+// goldenTime is the stamp of their last entries.
+func goldenTime() time.Time { return time.Date(2027, 1, 2, 9, 0, 0, 0, time.UTC) }
+
+func golden(t *testing.T, name string) []byte {
+	content, err := os.ReadFile(filepath.Join("testdata", name))
+	clustertest.Check(t, err)
+	return content
+}
+
+func describe(s shop) string {
+	var text strings.Builder
+	listings, err := s.Sales(s.t.Context(), "", 10)
+	clustertest.Check(s.t, err)
+	for _, l := range listings {
+		if fmt.Fprintln(&text, "sale", l.Name, l.Number, l.Archived); l.Archived {
+			continue
+		}
+		summary, err := s.Summary(s.t.Context(), l.Name)
+		clustertest.Check(s.t, err)
+		for _, c := range summary.Availability {
+			fmt.Fprintln(&text, " class", c.Name, c.Capacity, c.Available, c.Held, c.Sold, c.Waiting, c.Blocked)
+		}
+		orders, _, err := s.Orders(s.t.Context(), l.Name, sale.Filter{Limit: 100})
+		clustertest.Check(s.t, err)
+		for _, o := range orders {
+			fmt.Fprintln(&text, " order", o.Number, o.State, o.Buyer, o.Class, o.From, o.To, o.Quantity, o.ExpiresAt)
+			for _, t := range o.Tickets {
+				fmt.Fprintln(&text, "  ticket", t.ID, t.Car, t.Seat, t.Refunded)
+			}
+		}
+	}
+	return text.String()
+}
+
+func wantGolden(t *testing.T, store ledger.Store) {
+	s := openShop(t, store, goldenTime)
+	if got, want := describe(s), strings.ReplaceAll(string(golden(t, "v1.txt")), "\r", ""); got != want {
+		t.Fatalf("the sales read as\n%s\nwant\n%s", got, want)
+	}
+	retry := &sale.Purchase{Buyer: "李", Class: "second", Quantity: new(3), To: "南京南", Together: true, Key: "first"}
+	if number := s.do("g1", retry); number.Sequence != 1 {
+		t.Fatalf("a retry of the first order gave %v", number)
+	}
+	s.do("演唱会", &sale.Purchase{})
+	cleanAudit(t, store, "g1")
+	cleanAudit(t, store, "演唱会")
+}
+
+func TestBackupOfVersion1Opens(t *testing.T) {
+	store := newSQLite(t)
+	clustertest.Check(t, restore(t, store, golden(t, "v1.backup")))
+	wantGolden(t, store)
+}
+
+func TestSQLiteStoreOfVersion1Opens(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ledger.db")
+	clustertest.Check(t, os.WriteFile(path, golden(t, "v1.db"), 0o600))
+	wantGolden(t, openStore(t, "sqlite:"+path))
+}

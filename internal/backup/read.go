@@ -1,0 +1,70 @@
+package backup
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+
+	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/office"
+)
+
+// Verify reads a whole backup, checks every byte, and returns its sales.
+func Verify(ctx context.Context, r io.Reader) ([]Sale, error) {
+	return scan(ctx, r, func(Sale, ledger.Entry) error { return nil })
+}
+
+// A visitor is given each entry of a backup, and its sale with Head at that entry.
+type visitor func(Sale, ledger.Entry) error
+
+func scan(ctx context.Context, r io.Reader, visit visitor) ([]Sale, error) {
+	in, err := newFrameReader(r)
+	if err != nil {
+		return nil, err
+	}
+	var sales []Sale
+	for {
+		kind, body, err := in.read()
+		switch {
+		case err != nil:
+			return nil, err
+		case kind == endFrame:
+			return sales, in.finish()
+		case kind != saleFrame || len(body) <= 4:
+			return nil, in.damaged()
+		}
+		sale := Sale{Listing: office.Listing{Number: int(binary.BigEndian.Uint32(body)), Name: string(body[4:])}}
+		if kept, err := scanSale(ctx, in, &sale, visit); err != nil {
+			return nil, err
+		} else if kept {
+			sales = append(sales, sale)
+		}
+	}
+}
+
+func scanSale(ctx context.Context, in *frameReader, sale *Sale, visit visitor) (kept bool, err error) {
+	const idSize = len(ledger.ID{})
+	for ctx.Err() == nil {
+		kind, body, err := in.read()
+		switch {
+		case err != nil:
+			return false, err
+		case kind == entryFrame && len(body) >= idSize:
+			sale.Head = ledger.Mark{Position: sale.Head.Position + 1, ID: ledger.ID(body)}
+			if err := visit(*sale, ledger.Entry{ID: sale.Head.ID, Payload: body[idSize:]}); err != nil {
+				return false, err
+			}
+		case kind == completeFrame && len(body) == 8 && sale.Head.Position > 0:
+			sale.Deadline = ledger.FromMillis(int64(binary.BigEndian.Uint64(body)))
+			return true, nil
+		case kind == archivedFrame:
+			sale.Archived, sale.Head = true, ledger.Mark{}
+			return true, nil
+		case kind == omittedFrame:
+			return false, nil
+		default:
+			return false, in.damaged()
+		}
+	}
+	return false, ctx.Err()
+}
