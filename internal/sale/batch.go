@@ -72,7 +72,7 @@ type Batch struct {
 // changes that are not durable, so nobody else may look at it.
 func (s *Sale) Begin(now time.Time) *Batch {
 	b := &Batch{sale: s, stamp: s.stampAt(now)}
-	b.entry = appendHeader(make([]byte, 0, 1024), b.stamp)
+	b.entry = appendHeader(make([]byte, 0, 64+s.entrySize), b.stamp)
 	freed := false
 	for s.due(b.stamp) && !b.Full() {
 		seq := s.deadlines.first().id
@@ -138,7 +138,7 @@ func (b *Batch) End() (entry []byte, deadline time.Time) {
 	if len(b.sale.journal) > 0 {
 		entry = b.entry
 	}
-	deadline = b.sale.Deadline()
+	deadline, b.sale.entrySize = b.sale.Deadline(), min(len(b.entry), 64<<10)
 	b.sale.rollback()
 	return entry, deadline
 }

@@ -70,9 +70,9 @@ type keyUse struct {
 
 // A book holds a sale's orders, and the indexes that lead to them.
 type book struct {
-	orders    []order
+	orders    pile[order]
 	tickets   []ticket
-	buyers    []buyer
+	buyers    pile[buyer] // the first stands for no buyer
 	buyerIDs  map[string]uint32
 	keys      map[keyDigest]keyUse
 	deadlines queue
@@ -81,7 +81,7 @@ type book struct {
 
 func newBook() book {
 	return book{
-		buyers:    make([]buyer, 1),
+		buyers:    pile[buyer]{chunks: [][]buyer{{{}}}, len: 1},
 		buyerIDs:  map[string]uint32{},
 		keys:      map[keyDigest]keyUse{},
 		deadlines: queue{slots: new(slots)},
@@ -89,7 +89,7 @@ func newBook() book {
 	}
 }
 
-func (b *book) order(seq uint32) *order     { return &b.orders[seq-1] }
+func (b *book) order(seq uint32) *order     { return b.orders.at(seq - 1) }
 func (b *book) ticketsOf(o *order) []ticket { return b.tickets[o.tickets:][:o.quantity] }
 
 // place adds an order, and returns its buyer's previous one.
@@ -108,14 +108,14 @@ func (s *Sale) place(e *event, stamp int64) (previous uint32, err error) {
 	if e.keyed {
 		s.keys[e.key] = keyUse{e.fingerprint, e.order}
 	}
-	s.orders = append(s.orders, o)
+	s.orders.push(o)
 	s.count(e.order, +1)
 	return previous, nil
 }
 
 func (s *Sale) checkPlaced(e *event) error {
 	switch {
-	case int(e.order) != len(s.orders)+1:
+	case int(e.order) != s.orders.len+1:
 		return errors.New("out of sequence")
 	case int(e.class) >= len(s.venue.classes) || e.from >= e.to || int(e.to) > s.venue.legs() || e.quantity == 0:
 		return errors.New("no such class, journey or quantity")
@@ -147,12 +147,12 @@ func (b *book) issue(o *order, seats []uint32) {
 
 func (b *book) enrol(name string, seq uint32) (id, previous uint32) {
 	if id = b.buyerIDs[name]; id == 0 {
-		id = uint32(len(b.buyers))
+		id = uint32(b.buyers.len)
 		b.buyerIDs[name] = id
-		b.buyers = append(b.buyers, buyer{name: name, first: seq, last: seq})
+		b.buyers.push(buyer{name: name, first: seq, last: seq})
 		return id, 0
 	}
-	previous, b.buyers[id].last = b.buyers[id].last, seq
+	previous, b.buyers.at(id).last = b.buyers.at(id).last, seq
 	b.order(previous).next = seq
 	return id, previous
 }
@@ -161,20 +161,21 @@ func (s *Sale) unplace(c *change) {
 	s.count(c.order, -1)
 	o := s.order(c.order)
 	if c.previous != 0 {
-		s.buyers[o.buyer].last, s.order(c.previous).next = c.previous, 0
+		s.buyers.at(o.buyer).last, s.order(c.previous).next = c.previous, 0
 	} else if o.buyer != 0 {
 		delete(s.buyerIDs, c.text)
-		s.buyers = s.buyers[:o.buyer]
+		s.buyers.pop()
 	}
 	if c.keyed {
 		delete(s.keys, c.key)
 	}
-	s.tickets, s.orders = s.tickets[:o.tickets], s.orders[:c.order-1]
+	s.tickets = s.tickets[:o.tickets]
+	s.orders.pop()
 }
 
 // advance moves an order on, and returns it as it was.
 func (s *Sale) advance(e *event, stamp int64) (order, error) {
-	if e.order == 0 || int(e.order) > len(s.orders) {
+	if e.order == 0 || int(e.order) > s.orders.len {
 		return order{}, fmt.Errorf("there is no order %d", e.order)
 	}
 	o := s.order(e.order)
@@ -246,7 +247,7 @@ func (s *Sale) count(seq uint32, sign int) {
 		return
 	}
 	stock, tickets := s.venue.classes[o.class], sign*int(o.quantity-o.refunds)
-	s.buyers[o.buyer].tickets += tickets
+	s.buyers.at(o.buyer).tickets += tickets
 	if o.phase != isConfirmed {
 		if sign > 0 {
 			s.deadlines.add(seq, o.deadline)

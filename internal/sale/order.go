@@ -39,7 +39,7 @@ func (s *Sale) Order(n Number) (Order, error) {
 }
 
 func (s *Sale) find(n Number) (uint32, error) {
-	if n.Sequence < 1 || n.Sequence > len(s.orders) || n != s.numberOf(uint32(n.Sequence)) {
+	if n.Sequence < 1 || n.Sequence > s.orders.len || n != s.numberOf(uint32(n.Sequence)) {
 		return 0, NoOrder(n)
 	}
 	return uint32(n.Sequence), nil
@@ -54,7 +54,7 @@ func (s *Sale) view(seq uint32) Order {
 	o, number := s.order(seq), s.numberOf(seq)
 	stock := s.venue.classes[o.class]
 	v := Order{
-		Sale: s.name, State: o.phase.state(), Buyer: s.buyers[o.buyer].name,
+		Sale: s.name, State: o.phase.state(), Buyer: s.buyers.at(o.buyer).name,
 		Class: stock.name, Quantity: int(o.quantity), CreatedAt: instant(o.created),
 	}
 	v.From, v.To = s.venue.stopNames(o.journey)
@@ -108,7 +108,7 @@ func (s *Sale) Orders(f Filter) (orders []Order, next int) {
 // following returns the first order after seq, of the buyer if one is named, or 0.
 func (b *book) following(buyer string, seq uint32) uint32 {
 	if buyer == "" {
-		if int(seq) == len(b.orders) {
+		if int(seq) == b.orders.len {
 			return 0
 		}
 		return seq + 1
@@ -117,7 +117,7 @@ func (b *book) following(buyer string, seq uint32) uint32 {
 	if id != 0 && seq != 0 && b.order(seq).buyer == id {
 		return b.order(seq).next
 	}
-	next := b.buyers[id].first
+	next := b.buyers.at(id).first
 	for next != 0 && next <= seq {
 		next = b.order(next).next
 	}

@@ -27,7 +27,7 @@ type Purchase struct {
 }
 
 func (p *Purchase) plan(s *Sale, stamp int64) (event, error) {
-	e := event{kind: placed, order: uint32(len(s.orders) + 1), text: p.Buyer, term: s.venue.hold}
+	e := event{kind: placed, order: uint32(s.orders.len + 1), text: p.Buyer, term: s.venue.hold}
 	if err := p.check(); err != nil {
 		return e, err
 	}
@@ -118,7 +118,7 @@ func (s *Sale) checkOpen(stamp int64) error {
 func (s *Sale) checkLimits(buyer string, quantity int) error {
 	perOrder, perBuyer := s.venue.MaxPerOrder, s.venue.MaxPerBuyer
 	switch {
-	case len(s.orders) == maxSequence:
+	case s.orders.len == maxSequence:
 		return Refusal{Code: SaleFull, Detail: "the sale has used all its order numbers"}
 	case perOrder > 0 && quantity > perOrder:
 		return refuse(OrderLimit, "quantity", "an order may have at most %d tickets", perOrder)
@@ -129,7 +129,7 @@ func (s *Sale) checkLimits(buyer string, quantity int) error {
 	}
 	has := 0
 	if id := s.buyerIDs[buyer]; id != 0 {
-		has = s.buyers[id].tickets
+		has = s.buyers.at(id).tickets
 	}
 	if has+quantity > perBuyer {
 		return refuse(BuyerLimit, "", "a buyer may have at most %d tickets, and this one has %d", perBuyer, has)

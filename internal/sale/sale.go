@@ -17,7 +17,8 @@ type Sale struct {
 	paused bool
 	book
 
-	journal []change // what rollback undoes
+	journal   []change // what rollback undoes
+	entrySize int      // of the last batch, as a guess at the next
 }
 
 // A change is an event that took effect, and what it overwrote.
@@ -77,7 +78,7 @@ func (s *Sale) stampAt(now time.Time) int64 { return max(s.stamp, now.UnixMilli(
 func (s *Sale) Exists() bool { return s.venue != nil }
 
 // Len returns the number of orders that were ever placed.
-func (s *Sale) Len() int { return len(s.orders) }
+func (s *Sale) Len() int { return s.orders.len }
 
 func (s *Sale) apply(e *event, stamp int64) error {
 	c := change{event: *e, venue: s.venue}
