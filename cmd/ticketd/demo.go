@@ -15,36 +15,45 @@ import (
 	"github.com/ticketlock/ticketlock/internal/salefile"
 )
 
-// createSamples leaves alone a sale that already has a sample's name.
-func createSamples(ctx context.Context, sales *office.Office) error {
-	for _, name := range []string{"beijing-shanghai", "concert"} {
-		_, err := sales.Summary(ctx, name)
-		if refusal, refused := errors.AsType[sale.Refusal](err); refusal.Code == sale.SaleNotFound {
-			err = createSample(ctx, sales, name)
-		} else if refused {
-			continue
+const sampleTrain = "beijing-shanghai"
+
+// createSamples returns the samples' definitions by name. It leaves alone a
+// sale that already has one of those names.
+func createSamples(ctx context.Context, sales *office.Office) (map[string]sale.Definition, error) {
+	samples := map[string]sale.Definition{}
+	for _, name := range []string{sampleTrain, "concert"} {
+		var err error
+		if samples[name], err = readSample(name); err == nil {
+			err = createIfAbsent(ctx, sales, name, samples[name])
 		}
 		if err != nil {
-			return fmt.Errorf("create the sample sale %s: %w", name, err)
+			return nil, fmt.Errorf("create the sample sale %s: %w", name, err)
 		}
 	}
-	return nil
+	return samples, nil
 }
 
-func createSample(ctx context.Context, sales *office.Office, name string) error {
+func readSample(name string) (sale.Definition, error) {
 	text, err := examples.Sales.ReadFile(name + ".yaml")
 	if err != nil {
-		return err
+		return sale.Definition{}, err
 	}
 	file, err := salefile.Read(bytes.NewReader(text))
-	if err == nil {
-		_, err = sales.Define(ctx, name, file.Definition)
+	return file.Definition, err
+}
+
+func createIfAbsent(ctx context.Context, sales *office.Office, name string, definition sale.Definition) error {
+	_, err := sales.Summary(ctx, name)
+	if refusal, refused := errors.AsType[sale.Refusal](err); refusal.Code == sale.SaleNotFound {
+		_, err = sales.Define(ctx, name, definition)
+	} else if refused {
+		return nil
 	}
 	return err
 }
 
 // showDemo prints a key only if ticketd generated it.
-func (s *server) showDemo(out io.Writer, address net.Addr, keys access.Keys) {
+func (s *server) showDemo(out io.Writer, address net.Addr, keys access.Keys, link string) {
 	key := "$" + adminKeys(s.data).variable
 	if shop := shopKeys(s.data); len(shop.given()) > 0 {
 		key = "$" + shop.variable
@@ -52,7 +61,12 @@ func (s *server) showDemo(out io.Writer, address net.Addr, keys access.Keys) {
 		key = keys.Shop[0]
 	}
 	fmt.Fprintf(out, `
-Two sales are open: beijing-shanghai and concert. Hold two seats on the train:
+Two sales are open: beijing-shanghai and concert. This link signs you in to the
+console, where "Send a crowd" sells the train out:
+
+  http://%[1]s%[3]s
+
+Or hold two seats on the train yourself:
 
   curl -H "Authorization: Bearer %[2]s" http://%[1]s/v1/sales/beijing-shanghai/orders -d '{"buyer":"li","class":"second","from":"北京南","to":"南京南","quantity":2}'
 
@@ -60,5 +74,5 @@ See what is left:
 
   curl -H "Authorization: Bearer %[2]s" http://%[1]s/v1/sales/beijing-shanghai/availability
 
-`, address, key)
+`, address, key, link)
 }

@@ -3,20 +3,30 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
+	"io"
 	"net"
+	"net/http"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ticketlock/ticketlock/internal/access"
+	"github.com/ticketlock/ticketlock/internal/console"
 	"github.com/ticketlock/ticketlock/internal/httpapi"
+	"github.com/ticketlock/ticketlock/internal/metrics"
 	"github.com/ticketlock/ticketlock/internal/office"
 	"github.com/ticketlock/ticketlock/internal/redisurl"
+	"github.com/ticketlock/ticketlock/internal/version"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/dial"
 )
 
 type server struct {
 	storage
+	logging         logging
 	listen, lockURL string
 	demo            bool
 }
@@ -40,48 +50,72 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&s.lockURL, "lock", "", "zk://, redis://, postgres:// or mysql:// `URL` of the lock server (default: the store's)")
 	flags.BoolVar(&s.acceptLostWrites, "accept-lost-writes", false, "use a store that can lose acknowledged orders, or will not show its settings")
 	flags.BoolVar(&s.demo, "demo", false, "create sample sales, and show how to buy from them")
+	s.logging.addFlags(flags)
 	fromEnvironment(flags)
 	return cmd
 }
 
 func (s *server) run(cmd *cobra.Command) error {
-	ctx, log := cmd.Context(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	log, err := s.logging.open(cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
 	redisurl.LogTo(log)
+	defer runtime.KeepAlive(paceCollector())
 	keys, err := serverKeys(&s.storage, cmd.OutOrStdout())
 	if err != nil {
 		return err
+	}
+	ring := access.NewRing(keys)
+	if s.embedded() {
+		background.Go(func() { followKeyFiles(ctx, s.data, ring, log) })
 	}
 	store, err := s.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	locks, err := s.openLocks(ctx)
+	meters := metrics.New()
+	locks, err := s.openLocks(ctx, lock.WithLogger(log))
 	if err != nil {
 		return err
 	}
 	defer locks.Close()
-	sales := office.New(store, locks, office.Options{Log: log})
+	sales := office.New(store, locks, office.Options{Log: log, Observer: meters})
 	defer sales.Close()
+	return s.serve(ctx, cmd.OutOrStdout(), console.Options{Office: sales, Store: store, Locks: locks, Keys: ring, Log: log}, meters)
+}
+
+// serve puts the API, the metrics and the console on one listener.
+func (s *server) serve(ctx context.Context, out io.Writer, parts console.Options, meters *metrics.Metrics) (err error) {
 	if s.demo {
-		if err := createSamples(ctx, sales); err != nil {
+		if parts.Samples, err = createSamples(ctx, parts.Office); err != nil {
 			return err
 		}
 	}
+	pages := console.New(parts)
+	defer pages.Close()
+	api := httpapi.New(parts.Office, httpapi.Options{Keys: parts.Keys, Log: parts.Log})
+	api.Mount("GET /metrics", access.Shop, meters.Handler(parts.Office))
+	api.Mount(console.Root, access.Nobody, pages) // it has its own sign-in
+	api.Mount("GET /{$}", access.Nobody, http.RedirectHandler(console.Root, http.StatusSeeOther))
 
 	listener, err := net.Listen("tcp", s.listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	api := httpapi.New(sales, httpapi.Options{Keys: keys, Log: log})
-	log.Info("listening", "address", listener.Addr().String(), "replica", api.Replica())
+	parts.Log.Info("listening", "address", listener.Addr().String(), "replica", api.Replica(), "version", version.String())
 	if s.demo {
-		s.showDemo(cmd.OutOrStdout(), listener.Addr(), keys)
+		s.showDemo(out, listener.Addr(), parts.Keys.Keys(), pages.Link(sampleTrain))
 	}
 	return api.Serve(ctx, listener)
 }
 
-func (s *server) openLocks(ctx context.Context) (*lock.Client, error) {
+func (s *server) openLocks(ctx context.Context, options ...lock.Option) (*lock.Client, error) {
 	url := s.lockURL
 	if url == "" {
 		if url = s.url; s.embedded() {
@@ -90,9 +124,21 @@ func (s *server) openLocks(ctx context.Context) (*lock.Client, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	locks, err := dial.Open(ctx, url)
+	locks, err := dial.Open(ctx, url, options...)
 	if err != nil {
 		return nil, fmt.Errorf("open the lock server: %w", err)
 	}
 	return locks, nil
+}
+
+// paceCollector lets garbage grow to 48 MB plus half the live heap. By default
+// a small replica would collect dozens of times a second, and one with a large
+// sale would double its memory. The ballast is never touched, so it takes only
+// address space; the caller keeps it alive.
+func paceCollector() (ballast []byte) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	debug.SetGCPercent(50)
+	return make([]byte, 96<<20)
 }

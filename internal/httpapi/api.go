@@ -23,9 +23,14 @@ import (
 	"github.com/ticketlock/ticketlock/internal/office"
 )
 
+// Keys say what a key may do. They are an [access.Keys] or an [access.Ring].
+type Keys interface {
+	Role(key string) access.Role
+}
+
 // Options configure an API.
 type Options struct {
-	Keys access.Keys
+	Keys Keys
 	// Log hears of errors that are neither refusals nor failures of the office.
 	Log *slog.Logger
 }
@@ -33,7 +38,7 @@ type Options struct {
 // An API is the http.Handler of ticketd.
 type API struct {
 	office  *office.Office
-	keys    access.Keys
+	keys    Keys
 	log     *slog.Logger
 	mux     *http.ServeMux
 	huma    huma.API
@@ -60,6 +65,7 @@ func New(o *office.Office, options Options) *API {
 	a.orderRoutes()
 	a.feedRoutes()
 	a.exportRoute()
+	a.routingRoute()
 	a.serviceRoutes()
 	a.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		a.writeProblem(w, newProblem(http.StatusNotFound, "not_found", "there is no such route; see /openapi.json"))
@@ -92,6 +98,16 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Replica returns the random id that every response has in its Ticketd-Replica header.
 func (a *API) Replica() string { return a.replica[0] }
+
+// Mount adds a handler that is no part of the API, for those who have a role.
+// The pattern is that of an [http.ServeMux].
+func (a *API) Mount(pattern string, role access.Role, handler http.Handler) {
+	a.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if a.authorize(w, r, role) {
+			handler.ServeHTTP(w, r)
+		}
+	})
+}
 
 // A route is an operation and who may call it.
 type route struct {
