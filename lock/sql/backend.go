@@ -10,6 +10,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
@@ -53,9 +54,17 @@ func (b *Backend) Open(ctx context.Context, ttl time.Duration, _ driver.Owner) (
 	l := newLease(b, ttl)
 	if err := l.open(ctx); err != nil {
 		l.stop()
-		return nil, err
+		return nil, b.suspectDriver(err)
 	}
 	return l, nil
+}
+
+// suspectDriver cannot refuse another driver outright, since it may be a wrapper around the right one.
+func (b *Backend) suspectDriver(err error) error {
+	if actual := reflect.TypeOf(b.db.Driver()); actual != b.dialect.goDriver {
+		return fmt.Errorf("%w (the pool's driver is %v, and must be or wrap that of %s)", err, actual, b.dialect.goDriver.Elem().PkgPath())
+	}
+	return err
 }
 
 // Close implements [driver.Backend]. It closes the pool only if [FromURL] made it.

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash/crc32"
+	"reflect"
 	"strings"
 )
 
@@ -14,11 +15,13 @@ import (
 // Statements have no parameters, which would cost a round trip to prepare or
 // break behind a pooler. They are made of numbers, checked ids and hex alone.
 type dialect struct {
-	schema  string   // as an administrator runs it
-	install []string // as we do
-	options []any    // for the Go driver, with every query
+	goDriver reflect.Type
+	schema   string   // as an administrator runs it
+	install  []string // as we do
+	options  []any    // for the Go driver, with every query
 
 	now         string // the database's clock, in microseconds
+	writable    string // the condition that the server is still the primary
 	bytesFormat string // takes hex digits
 	beforeWrite string // makes a lone statement durable, whatever the session's settings
 	insertNew   string // takes a table and a row, and does nothing if the key exists

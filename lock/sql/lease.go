@@ -65,8 +65,8 @@ func (l *lease) Renew(ctx context.Context) (time.Time, error) {
 	return sent, l.whileOpen(ctx, l.onReserved, func(ctx context.Context, s session) error {
 		// It only ever grows, whatever the clock does and however late a renewal lands.
 		renewed, err := s.write(ctx, fmt.Sprintf(
-			"UPDATE ticketlock_leases SET expires = GREATEST(expires + 1, %[1]s + %[2]d) WHERE id = %[3]d AND expires > %[1]s",
-			s.now, l.micros(), l.id))
+			"UPDATE ticketlock_leases SET expires = GREATEST(expires + 1, %[1]s + %[2]d) WHERE id = %[3]d AND expires > %[1]s AND %[4]s",
+			s.now, l.micros(), l.id, s.writable))
 		if err == nil && !renewed {
 			return driver.ErrExpired
 		}

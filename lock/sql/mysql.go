@@ -3,6 +3,7 @@ package sql
 import (
 	_ "embed" // for the schema
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -11,6 +12,9 @@ import (
 
 //go:embed mysql.sql
 var mysqlSchema string
+
+// mysqlWritable must be asked, since an administrator can write to a read-only server all the same.
+const mysqlWritable = "CAST(@@read_only AS CHAR) IN ('0', 'OFF')"
 
 // mysqlInstall splits the script as the mysql client does. Each statement can be repeated and raced.
 func mysqlInstall() []string {
@@ -22,9 +26,11 @@ func mysqlInstall() []string {
 func mysqlDialect() *dialect {
 	const noSuchTable, noSuchVariable = 1146, 1193
 	return &dialect{
+		goDriver:    reflect.TypeFor[*mysql.MySQLDriver](),
 		schema:      mysqlSchema,
 		install:     mysqlInstall(),
 		now:         "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
+		writable:    mysqlWritable,
 		bytesFormat: "X'%s'",
 		insertNew:   "INSERT IGNORE INTO %s VALUES (%s)",
 		refuses:     mysqlRefuses,
@@ -51,14 +57,17 @@ func mysqlRefuses(err error) bool {
 
 func mysqlObstacles() []symptom {
 	return []symptom{{
-		// An administrator could write there all the same, and so lock on a replica.
-		"CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF')",
+		"NOT (" + mysqlWritable + ")",
 		"the server is read-only",
 		"connect to the primary",
 	}, {
 		"@@autocommit = 0",
 		"autocommit is off, so a frozen client would keep its row locks",
 		"add autocommit=1 to the DSN",
+	}, {
+		"@@sql_select_limit < 4294967295",
+		"sql_select_limit is set, and would hide claims",
+		"add sql_select_limit=18446744073709551615 to the DSN",
 	}, {
 		"DATABASE() IS NULL",
 		"no database is selected",

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	_ "embed" // for the schema
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -30,10 +31,12 @@ func postgresInstall() string {
 
 func postgresDialect() *dialect {
 	return &dialect{
+		goDriver:       reflect.TypeFor[*stdlib.Driver](),
 		schema:         postgresSchema,
 		install:        []string{postgresInstall()},
 		options:        []any{pgx.QueryExecModeSimpleProtocol},
 		now:            "(SELECT (extract(epoch FROM statement_timestamp()) * 1000000)::bigint)",
+		writable:       "TRUE", // elsewhere, every write fails
 		bytesFormat:    `'\x%s'::bytea`,
 		beforeWrite:    postgresBeforeWrite,
 		insertNew:      "INSERT INTO %s VALUES (%s) ON CONFLICT DO NOTHING",
@@ -134,6 +137,7 @@ func subscribe(ctx context.Context, conn *pgx.Conn) error {
 	if pid != conn.PgConn().PID() {
 		return errCannotListen
 	}
-	_, err := conn.Exec(ctx, "LISTEN ticketlock")
+	// The server keeps notifications until every listener has read them: it must drop us if we freeze.
+	_, err := conn.Exec(ctx, "SET tcp_user_timeout = '30s'; LISTEN ticketlock")
 	return err
 }

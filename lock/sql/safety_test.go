@@ -2,7 +2,6 @@ package sql_test
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -15,6 +14,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/driver"
+	locksql "github.com/ticketlock/ticketlock/lock/sql"
 )
 
 // Groups cross over the same names in different orders, where a deadlock or a
@@ -191,9 +191,13 @@ func TestUnusablePoolIsRefused(t *testing.T) {
 		db := d.pool(t)
 		db.SetMaxOpenConns(1)
 		refuses(t, d.borrowing(db), "SetMaxOpenConns")
-		refuses(t, d.borrowing((*sql.DB)(nil)), "nil")
+		refuses(t, d.borrowing(nil), "nil")
 		if !d.isPostgres() {
 			refuses(t, d.borrowing((d + "?autocommit=0").pool(t)), "autocommit is off")
+			refuses(t, d.borrowing((d + "?sql_select_limit=1000").pool(t)), "sql_select_limit")
+			if _, err := lock.New(t.Context(), locksql.Postgres(d.pool(t))); err == nil || !strings.Contains(err.Error(), "pgx/v5/stdlib") {
+				t.Fatalf("error = %v, want one that names the right driver", err)
+			}
 		}
 	})
 }

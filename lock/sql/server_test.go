@@ -2,6 +2,12 @@ package sql_test
 
 import (
 	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -34,10 +40,16 @@ func TestPostgreSQLCrashAndStandby(t *testing.T) {
 	refuses(t, (d + "&default_transaction_read_only=on").backend(t), "read-only")
 }
 
-func TestMariaDBCrashAndReadOnly(t *testing.T) {
+func TestMariaDBTransportsCrashAndReadOnly(t *testing.T) {
 	t.Parallel()
-	server := clustertest.MariaDB(t, cluster.MariaDBOptions{Flags: []string{"--log-bin=log", "--sync-binlog=1"}})
+	pemFile := selfSigned(t)
+	server := clustertest.MariaDB(t, cluster.MariaDBOptions{Flags: []string{"--log-bin=log", "--sync-binlog=1", "--ssl-cert=" + pemFile, "--ssl-key=" + pemFile}})
 	d := database(server.URL())
+	(d + "?tls_ca=" + database(pemFile)).client(t)
+	if _, err := lock.New(t.Context(), (d + "?tls=true").backend(t)); err == nil || !strings.Contains(err.Error(), "certificate") {
+		t.Fatalf("error = %v, want an untrusted certificate", err)
+	}
+	database("mysql://root@/test?socket=" + filepath.Join(server.Dir(), "data", "socket")).client(t)
 	survivesACrash(t, d, func() {
 		server.Kill()
 		ok(t, server.Restart(t.Context()))
@@ -47,10 +59,28 @@ func TestMariaDBCrashAndReadOnly(t *testing.T) {
 	diagnoses(t, c, "binary log is on")
 	execute(t, db, "SET GLOBAL innodb_flush_log_at_trx_commit = 2, sync_binlog = 0")
 	diagnoses(t, c, "innodb_flush_log_at_trx_commit", "sync_binlog", "binary log is on")
+	l := d.lease(t, time.Minute)
 	execute(t, db, "SET GLOBAL binlog_format = STATEMENT")
 	refuses(t, d.backend(t), "binlog_format")
 	execute(t, db, "SET GLOBAL read_only = 1")
 	refuses(t, d.backend(t), "read-only")
+	if _, err := l.Renew(t.Context()); err == nil {
+		t.Fatal("root renewed its lease on a demoted server")
+	}
+}
+
+// selfSigned writes a certificate for the loopback address, and its key, where a server can read them.
+func selfSigned(t *testing.T) (pemFile string) {
+	t.Helper()
+	donor := httptest.NewTLSServer(nil)
+	defer donor.Close()
+	key := must(x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey))(t)
+	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	dir := must(clustertest.New(t).Dir("tls"))(t)
+	pemFile = filepath.Join(dir, "server.pem")
+	ok(t, errors.Join(os.Chmod(dir, 0o755), os.WriteFile(pemFile, text, 0o644)))
+	return pemFile
 }
 
 func survivesACrash(t *testing.T, d database, crash func()) {

@@ -147,7 +147,8 @@ func mysqlConfig(rawURL string) (*mysql.Config, error) {
 	config.Passwd, _ = u.User.Password()
 	config.Logger = &mysql.NopLogger{}
 	// A statement runs on after its client has given up: this bounds for how long.
-	config.Params = map[string]string{"autocommit": "1", "innodb_lock_wait_timeout": "10", "lock_wait_timeout": "10"}
+	config.Params = map[string]string{"innodb_lock_wait_timeout": "10", "lock_wait_timeout": "10"}
+	config.Params["autocommit"], config.Params["sql_select_limit"] = "1", "18446744073709551615"
 	if config.DBName == "" {
 		return nil, errors.New("it names no database: write mysql://user:password@host/database")
 	}
