@@ -106,8 +106,8 @@ func (c *Cluster) Dir(name string) (string, error) {
 func (c *Cluster) Addr() (string, error) {
 	var err error
 	for range 200 {
-		addr := net.JoinHostPort(loopback, strconv.Itoa(firstPort+rand.IntN(lastPort-firstPort)))
-		if err = c.reserve(addr); err == nil {
+		var addr string
+		if addr, err = c.reserve(firstPort + rand.IntN(lastPort-firstPort)); err == nil {
 			return addr, nil
 		}
 	}
@@ -116,17 +116,17 @@ func (c *Cluster) Addr() (string, error) {
 
 // reserve holds the UDP port of the same number as a lock on the TCP port,
 // which it leaves free for the server.
-func (c *Cluster) reserve(addr string) error {
+func (c *Cluster) reserve(port int) (string, error) {
+	addr := net.JoinHostPort(loopback, strconv.Itoa(port))
 	reservation, err := net.ListenPacket("udp", addr)
 	if err != nil {
-		return err
+		return "", err
 	}
-	trial, err := net.Listen("tcp", addr)
-	if err != nil {
-		return errors.Join(err, reservation.Close())
+	if err := tryBind(port); err != nil {
+		return "", errors.Join(err, reservation.Close())
 	}
 	c.onClose(func() { _ = reservation.Close() })
-	return trial.Close()
+	return addr, nil
 }
 
 func (c *Cluster) addrs(n int) ([]string, error) {

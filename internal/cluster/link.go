@@ -117,7 +117,10 @@ func (l *Link) Heal() error {
 			w.reset()
 		}
 	}
-	return l.listen()
+	// A child that was being forked during Refuse holds the old listener for a moment.
+	ctx, cancel := context.WithTimeout(l.ctx, attemptLimit)
+	defer cancel()
+	return Await(ctx, func(context.Context) error { return l.listen() })
 }
 
 // Traffic returns the counts so far.

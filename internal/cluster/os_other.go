@@ -12,6 +12,8 @@ import (
 
 func ownGroup(*account) *syscall.SysProcAttr { return nil }
 
+func tryBind(int) error { return nil }
+
 func send(pid int, signal syscall.Signal) {
 	if process, err := os.FindProcess(pid); err == nil {
 		_ = process.Signal(signal)

@@ -19,6 +19,20 @@ func ownGroup(owner *account) *syscall.SysProcAttr {
 	return attr
 }
 
+// tryBind fails if a TCP port is taken. It does not listen: a child that is
+// being forked would share the socket, and keep the port from its server.
+func tryBind(port int) error {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	defer syscall.Close(socket)
+	if err := syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1); err != nil {
+		return err
+	}
+	return syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
+}
+
 // send drops the error, which can only say that the process has just ended.
 func send(pid int, signal syscall.Signal) { _ = syscall.Kill(pid, signal) }
 
