@@ -172,7 +172,7 @@ func (r request) try(ctx context.Context, h *Hold) error {
 		err = h.wait(bounded)
 	}
 	if cl := h.withdrawn; cl != nil { // the next caller must not find our claim in the way
-		_ = cl.await(bounded, nil) // the answer stays "busy" either way
+		cl.awaitLeft(bounded)
 	}
 
 	c.mu.Lock()

@@ -126,7 +126,7 @@ func (h *Hold) release() bool {
 }
 
 func (h *Hold) outcome(ctx context.Context) error {
-	confirmed := !h.last || h.claim.await(ctx, nil) == nil
+	confirmed := !h.last || h.claim.awaitLeft(ctx)
 	switch {
 	case h.lost != nil:
 		return h.lost
@@ -136,22 +136,18 @@ func (h *Hold) outcome(ctx context.Context) error {
 	return nil
 }
 
-// await blocks until the claim has left or another write is confirmed, or neither can happen.
-func (cl *claim) await(ctx context.Context, confirmed <-chan struct{}) error {
+// awaitLeft reports whether the claim left before its lease or ctx ended.
+func (cl *claim) awaitLeft(ctx context.Context) bool {
 	select {
-	case <-cl.left: // also if the lease has ended since
-		return nil
-	default:
+	case <-cl.left:
+	case <-cl.lease.ctx.Done():
+	case <-ctx.Done():
 	}
 	select {
-	case <-confirmed:
-		return nil
 	case <-cl.left:
-		return nil
-	case <-cl.lease.ctx.Done():
-		return context.Cause(cl.lease.ctx)
-	case <-ctx.Done():
-		return ended(ctx)
+		return true
+	default:
+		return false
 	}
 }
 

@@ -42,9 +42,20 @@ func (m *RWMutex) TryRLock(ctx context.Context) (*Hold, error) { return m.read.t
 func (h *Hold) Downgrade(ctx context.Context) error {
 	lowered, err := h.lower()
 	if err == nil {
-		err = h.claim.await(ctx, lowered)
+		err = h.awaitLowered(ctx, lowered)
 	}
 	return failed("downgrade", h.name, err)
+}
+
+func (h *Hold) awaitLowered(ctx context.Context, lowered <-chan struct{}) error {
+	select {
+	case <-lowered:
+		return nil
+	case <-h.ctx.Done():
+		return context.Cause(&h.ctx)
+	case <-ctx.Done():
+		return ended(ctx)
+	}
 }
 
 func (h *Hold) lower() (<-chan struct{}, error) {

@@ -3,6 +3,7 @@ package lock
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
@@ -27,6 +28,10 @@ func (cl *claim) startWatching(waitFor []driver.Claim) {
 // Reading again, rather than reasoning from the change, proves that our own claim still stands.
 func (cl *claim) look(ctx context.Context, waitFor []driver.Claim) ([]driver.Claim, error) {
 	l := cl.lease
+	if !l.alive(time.Now()) { // nothing can be admitted any more
+		l.lose(errNotRenewed)
+		return nil, nil
+	}
 	if len(waitFor) > 0 {
 		if err := l.remote.Await(ctx, cl.name, waitFor); err != nil {
 			return nil, err
