@@ -1,0 +1,63 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ledger/stores"
+	"github.com/ticketlock/ticketlock/internal/office"
+	"github.com/ticketlock/ticketlock/internal/sale"
+	"github.com/ticketlock/ticketlock/lock/dial"
+)
+
+func TestSalesMoveBetweenStoresAndIntoAnArchive(t *testing.T) {
+	golden, err := filepath.Abs("../../internal/backup/testdata/v1.backup")
+	clustertest.Check(t, err)
+	redis := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"appendfsync everysec"}}).URL()
+	t.Chdir(t.TempDir())
+	want := func(code int, text string, args ...string) {
+		t.Helper()
+		var out bytes.Buffer
+		if got := run(t.Context(), args, &out, &out); got != code || !strings.Contains(out.String(), text) {
+			t.Fatalf("ticketd %s: exit %d, want %d and %q:\n%s", strings.Join(args, " "), got, code, text, &out)
+		}
+	}
+
+	want(1, "name the store", "backup", "move.backup")
+	want(1, "name the store", "backup", "move.backup", "--store", "sqlite:typo.db")
+	want(0, "old: sound (number 00000002, archived", "restore", "--check", golden)
+	if left, _ := os.ReadDir("."); len(left) > 0 {
+		t.Fatalf("commands that wrote nothing left %v", left)
+	}
+	want(0, "演唱会: restored (number 00000007, entries 2)", "restore", golden)
+	want(1, "never overwrites", "restore", golden)
+
+	defineClosedSale(t, "sqlite:data/ledger.db", "past")
+	want(1, "not closed", "sale", "archive", "g1", "g1.backup")
+	want(0, "past: archived", "sale", "archive", "past", "past.backup")
+	want(0, "past: restored", "restore", "past.backup", "--data", "archive")
+
+	want(0, "g1: saved", "backup", "move.backup")
+	want(1, "never replaces", "backup", "move.backup")
+	want(1, "appendfsync is everysec", "restore", "move.backup", "--store", redis)
+	want(0, "g1: restored", "restore", "move.backup", "--store", redis, "--accept-lost-writes")
+	want(0, "g1: clean", "audit", "--store", redis)
+}
+
+func defineClosedSale(t *testing.T, url, name string) {
+	store, err := stores.Open(t.Context(), url, stores.Options{})
+	clustertest.Check(t, err)
+	defer store.Close()
+	locks, err := dial.Open(t.Context(), "memory://")
+	clustertest.Check(t, err)
+	defer locks.Close()
+	o := office.New(store, locks, office.Options{})
+	defer o.Close()
+	_, err = o.Define(t.Context(), name, sale.Definition{ClosesAt: "2020-01-01T00:00:00Z", Classes: []sale.Class{{Name: "general", Stock: new(1)}}})
+	clustertest.Check(t, err)
+}
