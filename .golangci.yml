@@ -88,7 +88,7 @@ linters:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
             - github.com/ticketlock/ticketlock/lock/internal
-            - github.com/ticketlock/ticketlock/internal/redis
+            - github.com/ticketlock/ticketlock/internal/redisurl
             - github.com/redis/go-redis/v9
         lock-sql:
           list-mode: strict
@@ -97,6 +97,7 @@ linters:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
             - github.com/ticketlock/ticketlock/lock/internal
+            - github.com/ticketlock/ticketlock/internal/sqlurl
             - github.com/jackc/pgx/v5
             - github.com/go-sql-driver/mysql
         library:
