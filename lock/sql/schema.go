@@ -22,14 +22,15 @@ func Schema(database string) (string, error) {
 	return "", fmt.Errorf("there is no schema for %q: use postgres, mysql or mariadb", database)
 }
 
-// ensureSchema creates the tables unless they exist. Many clients may do so at once.
+// ensureSchema creates the tables unless they exist. Many clients may do so at
+// once, and each stops as soon as any has finished.
 func (s session) ensureSchema(ctx context.Context) error {
-	if ready, err := s.hasSchema(ctx); ready || err != nil {
-		return err
-	}
 	for _, statement := range s.install {
+		if ready, err := s.hasSchema(ctx); ready || err != nil {
+			return err
+		}
 		if _, err := s.conn.ExecContext(ctx, statement); err != nil {
-			if ready, _ := s.hasSchema(ctx); ready { // another client was quicker
+			if ready, _ := s.hasSchema(ctx); ready {
 				return nil
 			}
 			return fmt.Errorf("the ticketlock tables are missing, and creating them failed: %w", err)

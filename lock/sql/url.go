@@ -8,7 +8,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/url"
 	"os"
@@ -18,9 +17,9 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/ticketlock/ticketlock/internal/sqlurl"
 )
 
 // FromURL returns a backend with a pool of its own. It connects to nothing yet,
@@ -33,9 +32,6 @@ import (
 // and PG* variables that pgx takes; MySQL takes tls, tls_ca and socket.
 func FromURL(rawURL string) (*Backend, error) {
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(rawURL), "://")
-	if err := checkEscaping(rest); err != nil {
-		return nil, err
-	}
 	switch strings.ToLower(scheme) {
 	case "postgres", "postgresql":
 		return owning(Postgres, openPostgres, "postgres://"+rest)
@@ -57,68 +53,16 @@ func owning(backend func(*sql.DB) *Backend, open func(string) (*sql.DB, error), 
 	return b, nil
 }
 
-const escapeAdvice = "in a user or password, write / ? # @ % as %2F %3F %23 %40 %25"
-
-// checkEscaping refuses a URL in which part of the password would pass for a
-// host, database or parameter, and so turn up in a later error.
-func checkEscaping(rest string) error {
-	address, query, _ := strings.Cut(rest, "?")
-	authority, path, _ := strings.Cut(address, "/")
-	stray := strings.Contains(rest, "#") || strings.Contains(path, "@") || strings.Count(authority, "@") > 1
-	for pair := range strings.SplitSeq(query, "&") {
-		key, _, _ := strings.Cut(pair, "=")
-		stray = stray || strings.Contains(pair, "@") && key != "user" && key != "password"
-	}
-	if stray {
-		return errors.New("it has a stray @ or #: " + escapeAdvice)
-	}
-	return nil
-}
-
 func openPostgres(rawURL string) (*sql.DB, error) {
-	config, err := pgx.ParseConfig(rawURL)
+	config, err := sqlurl.Postgres(rawURL)
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, err
 	}
-	// The URL may also serve a pgxpool, whose parameters the server would reject.
-	maps.DeleteFunc(config.RuntimeParams, func(key, _ string) bool { return strings.HasPrefix(key, "pool_") })
-	config.RuntimeParams["client_encoding"] = "UTF8"
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "ticketlock"
 	}
-	if config.ValidateConnect == nil && hasSeveralHosts(&config.Config) {
-		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	}
 	never := func(context.Context, stdlib.ShouldPingParams) bool { return false } // a failed call is made again anyway
 	return stdlib.OpenDB(*config, stdlib.OptionShouldPing(never)), nil
-}
-
-func hasSeveralHosts(config *pgconn.Config) bool {
-	for _, other := range config.Fallbacks {
-		if other.Host != config.Host || other.Port != config.Port {
-			return true
-		}
-	}
-	return false
-}
-
-// withoutURL keeps the reason of a parser's error, and drops whatever quotes the URL.
-func withoutURL(err error) error {
-	parsing, ok := errors.AsType[*pgconn.ParseConfigError](err)
-	if !ok {
-		return errMalformed()
-	}
-	bare := *parsing
-	bare.ConnString = ""
-	_, reason, _ := strings.Cut(bare.Error(), ": ")
-	if strings.Contains(reason, "as URL") {
-		return errMalformed()
-	}
-	return errors.New(reason)
-}
-
-func errMalformed() error {
-	return errors.New("it is not of the form user:password@host:port/database; " + escapeAdvice)
 }
 
 func openMySQL(rawURL string) (*sql.DB, error) {
@@ -134,13 +78,16 @@ func openMySQL(rawURL string) (*sql.DB, error) {
 }
 
 func mysqlConfig(rawURL string) (*mysql.Config, error) {
+	if err := sqlurl.CheckEscaping(rawURL); err != nil {
+		return nil, err
+	}
 	u, err := url.Parse(rawURL)
 	if err != nil {
-		return nil, errMalformed()
+		return nil, sqlurl.ErrMalformed
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
-		return nil, errMalformed()
+		return nil, sqlurl.ErrMalformed
 	}
 	config := mysql.NewConfig()
 	config.User, config.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
