@@ -18,7 +18,8 @@ func doctorCommand(b *backend) *cobra.Command {
 		Long: `Connect to the backend, time one committed write, and report the lease that it
 grants and every setting that weakens its guarantees, each with its remedy.
 
-The exit status is 0 if the backend answers, even with warnings, and 69 if not.`,
+The exit status is 0 if the backend works, even with warnings, and 69 if it is
+unreachable or unfit for locks.`,
 		Example: `  ticketlock doctor --backend redis://127.0.0.1:6379
   ticketlock doctor --json | jq -e '.warnings == []'`,
 		Args: cobra.NoArgs,

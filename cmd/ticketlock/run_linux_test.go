@@ -166,7 +166,7 @@ func TestWaiterReportsABackendThatWentAway(t *testing.T) {
 	link, viaLink := s.behindLink(clustertest.SharedZooKeeper(t).Addr())
 	patient := s.start("true", viaLink, "--ttl=2s")
 	s.claims(2)
-	hasty := s.start("true", viaLink, "-w", "4", "--ttl=1m")
+	hasty := s.start("true", viaLink, "-w", "6", "--ttl=1m")
 	s.claims(3)
 	link.BlackHole()
 	patient.exits(exitUnavailable)
