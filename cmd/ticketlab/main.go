@@ -34,8 +34,10 @@ removes them. It needs Debian's packages of those servers, and names any that is
 	root.AddCommand(
 		newLadder(),
 		newBench(),
+		newCluster(),
 		newShop(),
 		newChaos(),
+		newCutoff(),
 		newChaosActor(),
 	)
 	return root

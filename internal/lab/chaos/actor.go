@@ -22,6 +22,7 @@ import (
 	"github.com/ticketlock/ticketlock/lock/dial"
 	"github.com/ticketlock/ticketlock/lock/driver"
 	"github.com/ticketlock/ticketlock/lock/memory"
+	"github.com/ticketlock/ticketlock/lock/redis"
 	"github.com/ticketlock/ticketlock/lock/sql"
 	"github.com/ticketlock/ticketlock/lock/zookeeper"
 )
@@ -78,6 +79,8 @@ func backendAt(url string) (driver.Backend, error) {
 	switch scheme, _, _ := strings.Cut(url, ":"); scheme {
 	case "zk":
 		return zookeeper.FromURL(url)
+	case "redis":
+		return redis.FromURL(url)
 	case "memory":
 		return memory.New(), nil
 	}

@@ -95,7 +95,8 @@ func (c Config) choose() ([]scenario, error) {
 
 func (c Config) run(ctx context.Context, s scenario, progress *log.Logger) (Result, error) {
 	result := Result{Scenario: s.name, LeaseMillis: millis(s.lease), Faults: map[string]int{}}
-	for left := c.Duration; left > 0; left -= s.episode {
+	end := time.Now().Add(c.Duration)
+	for left := c.Duration; left > 0; left = time.Until(end) {
 		result.Episodes++
 		name := fmt.Sprintf("%s-%d", s.name, result.Episodes)
 		e := &episode{Config: c, scenario: s, random: c.randomFor(name)}

@@ -40,8 +40,7 @@ type Result struct {
 	RecoveryMillis float64 `json:"slowest_recovery_ms"` // of the locks, in calm time
 	Stalls         int     `json:"stalls"`
 
-	FailoverOverlapsMillis []float64 `json:"failover_overlaps_ms,omitempty"` // the longest in each failover
-	FailoverLosses         int       `json:"failover_lost_orders,omitempty"`
+	FailoverLosses int `json:"failover_lost_orders,omitempty"`
 }
 
 func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
@@ -73,10 +72,7 @@ func (r *Result) add(h *history.History, verdict check.Verdict) {
 			r.RecoveryMillis = max(r.RecoveryMillis, millis(wait.Calm))
 		}
 	}
-	if h.Failover() != nil {
-		r.FailoverOverlapsMillis = append(r.FailoverOverlapsMillis, millis(verdict.FailoverOverlap))
-		r.FailoverLosses += verdict.FailoverLosses
-	}
+	r.FailoverLosses += verdict.FailoverLosses
 }
 
 func (r *Result) faultCount() (n int) {
@@ -111,6 +107,7 @@ func (r *Report) WriteTable(w io.Writer) error {
 	counts("  lost", func(r Result) int { return r.LostHolds })
 	counts("Refused by the fence", func(r Result) int { return r.StaleAccesses })
 	counts("Orders", func(r Result) int { return r.Orders })
+	counts("  lost in a failover", func(r Result) int { return r.FailoverLosses })
 	counts("Unknown outcomes", func(r Result) int { return r.UnknownAnswers })
 	row("Lease", func(r Result) string { return report.Millis(r.LeaseMillis) })
 	row("Slowest recovery", func(r Result) string { return report.Millis(r.RecoveryMillis) })
@@ -135,10 +132,6 @@ func (r *Report) summarize(w io.Writer) {
 		faults, violations = faults+result.faultCount(), violations+len(result.Violations)
 		for _, v := range result.Violations[:min(len(result.Violations), shownViolations)] {
 			fmt.Fprintf(w, "%s: %s: %s\n", result.Scenario, v.Rule, v.Detail)
-		}
-		if overlaps := result.FailoverOverlapsMillis; len(overlaps) > 0 {
-			fmt.Fprintf(w, "Failing over to a stale Redis let holders overlap %d times of %d, for up to %s. Acknowledged orders lost: %d.\n",
-				count(overlaps, func(ms float64) bool { return ms > 0 }), len(overlaps), report.Millis(slices.Max(overlaps)), result.FailoverLosses)
 		}
 	}
 	fmt.Fprintf(w, "Seed %d, %v. Faults: %s. Violations: %d.\n", r.Seed, time.Duration(r.Seconds)*time.Second, report.Number(faults), violations)

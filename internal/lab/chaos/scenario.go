@@ -112,6 +112,7 @@ func (e *episode) deployRedisWithStandby(ctx context.Context) (err error) {
 	}
 	s.Replica, err = e.cluster.RedisReplica(ctx, s.Primary, s.Feed.Addr)
 	e.lock, e.standby = e.store, s
+	e.lock.url += "?max_ttl=" + e.lease.String() // for so long, a failover pauses all grants
 	return err
 }
 

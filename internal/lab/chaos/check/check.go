@@ -5,7 +5,6 @@ package check
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 )
@@ -38,15 +37,15 @@ type Violation struct {
 // A Verdict is what the checkers found.
 type Verdict struct {
 	Violations []Violation
-	// What a failover cost, which Redis does not promise to spare.
-	FailoverOverlap time.Duration
-	FailoverLosses  int // acknowledged orders
+	// FailoverLosses counts the acknowledged orders that a failover lost, which
+	// Redis does not promise to keep.
+	FailoverLosses int
 }
 
 // Judge runs every checker.
 func Judge(h *history.History) Verdict {
 	var v Verdict
-	v.locks(h)
+	v.locks(h.Holds)
 	v.fences(h.Accesses)
 	v.waits(h.Waits)
 	if h.Closing != nil {

@@ -7,16 +7,10 @@ import (
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 )
 
-func (v *Verdict) locks(h *history.History) {
+func (v *Verdict) locks(all []history.Hold) {
 	// A holder that slept through its grant was never sure of anything.
-	sure := slices.DeleteFunc(slices.Clone(h.Holds), func(hold history.Hold) bool { return hold.Sure == 0 })
+	sure := slices.DeleteFunc(slices.Clone(all), func(hold history.Hold) bool { return hold.Sure == 0 })
 	for name, holds := range groupBy(sure, func(hold history.Hold) string { return hold.Lock }) {
-		if failover := h.Failover(); failover != nil {
-			for c := range crowds(tenuresOf(holds)) {
-				v.FailoverOverlap = max(v.FailoverOverlap, c.lasted())
-			}
-			holds = outside(holds, failover.At, recovery(h, failover.At))
-		}
 		for c := range crowds(tenuresOf(holds)) {
 			v.add(TwoHolders, "%s was held by %s for %v", name, c, c.lasted())
 		}
@@ -30,30 +24,6 @@ func tenuresOf(holds []history.Hold) []tenure {
 		tenures[i] = tenure{h.ID, h.Weight, h.Capacity, h.Granted, h.Sure}
 	}
 	return tenures
-}
-
-// recovery returns when locks were first granted again after a moment.
-func recovery(h *history.History, after history.Time) history.Time {
-	for _, w := range h.Waits {
-		if w.Goal == history.Granting && w.Ended > after {
-			return w.Ended
-		}
-	}
-	return forever
-}
-
-// outside returns the part of the holds that lies before from, and those that
-// were asked for after until.
-func outside(holds []history.Hold, from, until history.Time) (kept []history.Hold) {
-	for _, h := range holds {
-		if h.Granted < from {
-			h.Sure = min(h.Sure, from)
-		} else if h.Asked <= until {
-			continue
-		}
-		kept = append(kept, h)
-	}
-	return kept
 }
 
 // tokens compares each hold with the earlier ones that it excludes.

@@ -27,7 +27,7 @@ type Hold struct {
 	Client, Lock     string
 	Weight, Capacity int64
 	Token            int64 // 0 for the read hold that a downgrade leaves
-	Asked, Granted   Time
+	Granted          Time
 	// Seen is the last time that the context was found live. A holder that has
 	// just been thawed may find that before its timers have had a turn.
 	Seen Time

@@ -129,14 +129,13 @@ func (l *locker) takeTurn(ctx context.Context, random *mathrand.Rand, r request)
 
 // acquire returns nil if the lock was not granted.
 func (l *locker) acquire(ctx context.Context, r request, ask func(context.Context) (*lock.Hold, error)) *witness {
-	asked := history.Now()
 	hold, err := ask(ctx)
 	if err != nil {
 		return nil
 	}
 	return &witness{journal: l.journal, hold: hold, record: history.Hold{
 		ID: l.newID(), Client: l.Name, Lock: hold.Name(), Weight: r.weight, Capacity: r.capacity,
-		Token: hold.Token(), Asked: asked, Granted: history.Now(),
+		Token: hold.Token(), Granted: history.Now(),
 	}}
 }
 
