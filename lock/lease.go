@@ -42,7 +42,27 @@ type lease struct {
 	outbox outbox
 }
 
+// openLease starts a lease and makes it the client's. If opening used up much of
+// it, as when a backend first creates its tables, it is traded for a fresh one.
 func (c *Client) openLease(ctx context.Context) (*lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, min(max(c.ttl, DefaultTTL), 3*DefaultTTL))
+	defer cancel()
+	l, err := c.newLease(ctx)
+	if err == nil && time.Since(l.opened) > l.renewWithin() {
+		l.end(errNotRenewed)
+		_ = l.remote.Close(ctx) // it has no claims, and would expire anyway
+		l, err = c.newLease(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.workers.Go(l.commitGroups)
+	c.adopt(l)
+	c.log.Debug("lease opened", "ttl", l.ttl)
+	return l, nil
+}
+
+func (c *Client) newLease(ctx context.Context) (*lease, error) {
 	l := &lease{
 		client: c,
 		opened: time.Now(), // the server's countdown cannot start earlier
@@ -52,8 +72,6 @@ func (c *Client) openLease(ctx context.Context) (*lease, error) {
 		outbox: outbox{ready: make(chan struct{}, 1)},
 	}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
-	ctx, cancel := context.WithTimeout(ctx, min(max(c.ttl, DefaultTTL), 3*DefaultTTL))
-	defer cancel()
 	remote, err := c.backend.Open(ctx, c.ttl, l)
 	if err != nil {
 		l.end(err)
@@ -61,9 +79,6 @@ func (c *Client) openLease(ctx context.Context) (*lease, error) {
 	}
 	l.remote, l.ttl = remote, remote.TTL()
 	l.extend(l.opened)
-	l.workers.Go(l.commitGroups)
-	c.adopt(l)
-	c.log.Debug("lease opened", "ttl", l.ttl)
 	return l, nil
 }
 

@@ -24,7 +24,8 @@ type slowBackend struct {
 	driver.Backend
 	mu     sync.Mutex
 	groups []int
-	deaf   atomic.Bool // renewals hang
+	deaf   atomic.Bool   // renewals hang
+	setUp  time.Duration // is added to the first Open
 }
 
 type slowLease struct {
@@ -34,6 +35,8 @@ type slowLease struct {
 
 func (b *slowBackend) Open(ctx context.Context, ttl time.Duration, owner driver.Owner) (driver.Lease, error) {
 	l, err := b.Backend.Open(ctx, ttl, owner)
+	time.Sleep(b.setUp)
+	b.setUp = 0
 	return slowLease{l, b}, err
 }
 
@@ -102,6 +105,15 @@ func TestHoldEndsAMarginBeforeItsLease(t *testing.T) {
 		if took := time.Since(start); took < time.Minute {
 			t.Errorf("granted again after %v, inside the old holder's margin", took)
 		}
+	})
+}
+
+func TestSlowOpeningDoesNotCostTheFirstHold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, &slowBackend{Backend: memory.New(), setUp: DefaultTTL * 7 / 10})
+		h := must(c.Mutex("m").Lock(t.Context()))
+		time.Sleep(DefaultTTL)
+		wantError(t, h.Unlock(), nil)
 	})
 }
 
