@@ -33,3 +33,19 @@ ladder: packages build ## Show how weaker designs oversell; writes bin/ladder.ht
 .PHONY: bench
 bench: packages build ## Measure ticketlock beside its peers; ARGS=sell picks workloads
 	bin/ticketlab bench $(ARGS)
+
+.PHONY: cluster
+cluster: packages build ## Run ZooKeeper, Redis, three replicas and nginx until Ctrl-C
+	bin/ticketlab cluster $(ARGS)
+
+.PHONY: dist
+dist: ## Build release archives and checksums into dist/; takes VERSION and PLATFORMS
+	scripts/dist
+
+.PHONY: chaos
+chaos: packages build ## Run locks and sales under random faults; ARGS='--duration 45m' for longer
+	bin/ticketlab chaos --evidence bin $(ARGS)
+
+.PHONY: cutoff
+cutoff: packages build ## Cut a holder's ZooKeeper server off from its leader, beside Curator
+	bin/ticketlab cutoff $(ARGS)

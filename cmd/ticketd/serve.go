@@ -80,7 +80,7 @@ func (s *server) run(cmd *cobra.Command) error {
 	}
 	defer store.Close()
 	meters := metrics.New()
-	locks, err := s.openLocks(ctx, lock.WithLogger(log))
+	locks, err := s.openLocks(ctx, lock.WithLogger(log), lock.WithTrace(meters.Trace()))
 	if err != nil {
 		return err
 	}

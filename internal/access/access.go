@@ -59,7 +59,7 @@ func Read(path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys := Split(string(text))
+	keys := Split(strings.TrimPrefix(string(text), "\ufeff"))
 	if len(keys) == 0 {
 		return nil, fmt.Errorf("%s holds no key; delete it to have one generated", path)
 	}

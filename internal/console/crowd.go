@@ -66,8 +66,8 @@ func (c *crowd) rush(ctx context.Context, visitors *errgroup.Group) error {
 		capacity += class.Capacity
 	}
 	for wave := range crowdWaves {
-		// Together, the waves have about as many buyers as there are tickets.
-		for range 1 + 6*capacity*wave*(crowdWaves-wave)/(crowdWaves*crowdWaves*crowdWaves) {
+		// Together, the waves have about three buyers for every two tickets.
+		for range 1 + 9*capacity*wave*(crowdWaves-wave)/(crowdWaves*crowdWaves*crowdWaves) {
 			from := rand.N(c.legs())
 			if rand.N(2) == 0 {
 				from = 0

@@ -18,6 +18,7 @@ import (
 func parsePages() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"count":    func(n int) string { return humanize.Comma(int64(n)) },
+		"count64":  humanize.Comma,
 		"salePath": salePath,
 		"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"clock":    func(t time.Time) string { return t.UTC().Format("Jan 2, 15:04:05 UTC") },

@@ -64,7 +64,7 @@ func newSeatMap(plans []sale.Plan, p *salePage) (m seatMap) {
 		if m.Drawn {
 			tile.draw(len(p.Definition.Stops) > 0)
 		}
-		m.Cars, m.Width = append(m.Cars, tile), max(m.Width, tile.width)
+		m.Cars, m.Width = append(m.Cars, tile), max(m.Width, tile.Width)
 	}
 	return m
 }
@@ -118,7 +118,7 @@ type carTile struct {
 	Gauge gauge
 
 	Paths                 map[string]*strings.Builder // by state
-	Stroke, Height, width int
+	Stroke, Width, Height int
 }
 
 // draw makes each seat a short line, divided into its legs. A vehicle's rows
@@ -138,7 +138,7 @@ func (t *carTile) draw(vehicle bool) {
 		if vehicle {
 			x, y = row*across, place*down+aisles[place]*aisle
 		}
-		t.width, t.Height = max(t.width, x+length), max(t.Height, y+stroke)
+		t.Width, t.Height = max(t.Width, x+length), max(t.Height, y+stroke)
 		for _, r := range runsOf(t.Plan, seat) {
 			if t.Paths[r.state] == nil {
 				t.Paths[r.state] = new(strings.Builder)

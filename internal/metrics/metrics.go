@@ -17,6 +17,8 @@ import (
 	"github.com/ticketlock/ticketlock/internal/office"
 	"github.com/ticketlock/ticketlock/internal/sale"
 	"github.com/ticketlock/ticketlock/internal/version"
+	"github.com/ticketlock/ticketlock/lock"
+	"github.com/ticketlock/ticketlock/lock/lockprom"
 )
 
 // Metrics is an [office.Observer] that keeps Prometheus metrics.
@@ -27,12 +29,13 @@ type Metrics struct {
 	held            prometheus.Counter // the busiest series of orders, looked up once
 	batchSize       prometheus.Histogram
 	appendTime      *prometheus.HistogramVec
+	locks           *lockprom.Metrics
 }
 
 // New returns the metrics of a replica that has done nothing yet.
 func New() *Metrics {
-	m := &Metrics{registry: prometheus.NewRegistry()}
-	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m := &Metrics{registry: prometheus.NewRegistry(), locks: lockprom.New(office.LockName(""))}
+	m.registry.MustRegister(m.locks, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(m.registry)
 	add.NewGauge(prometheus.GaugeOpts{
 		Name: "ticketd_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version.String()},
@@ -64,6 +67,9 @@ func New() *Metrics {
 	m.appendTime.WithLabelValues("failed")
 	return m
 }
+
+// Trace is for the lock client of the office.
+func (m *Metrics) Trace() lock.Trace { return m.locks }
 
 // Handler serves the metrics, with the load of the office that they observe. Call it once.
 func (m *Metrics) Handler(o *office.Office) http.Handler {
