@@ -110,9 +110,17 @@ func (s *server) serve(ctx context.Context, out io.Writer, parts console.Options
 	}
 	parts.Log.Info("listening", "address", listener.Addr().String(), "replica", api.Replica(), "version", version.String())
 	if s.demo {
-		s.showDemo(out, listener.Addr(), parts.Keys.Keys(), pages.Link(sampleTrain))
+		s.showDemo(out, reachable(listener.Addr()), parts.Keys.Keys(), pages.Link(sampleTrain))
 	}
 	return api.Serve(ctx, listener)
+}
+
+// reachable turns "every interface" into an address that a browser will open.
+func reachable(address net.Addr) net.Addr {
+	if tcp, ok := address.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: tcp.Port}
+	}
+	return address
 }
 
 func (s *server) openLocks(ctx context.Context, options ...lock.Option) (*lock.Client, error) {
