@@ -66,7 +66,9 @@ func (o *Office) Events(ctx context.Context, name, after string, limit int) (eve
 		}
 	}
 	events = []Event{}
-	for head := d.mark(); err == nil && len(events) == 0 && at.after != head; head = d.mark() {
+	// A cursor at the end of an entry may take a second read to find an event.
+	for before := (cursor{skip: -1}); err == nil && len(events) == 0 && at != before && at.after != d.mark(); {
+		before = at
 		events, at, err = d.events(ctx, at, limit)
 	}
 	return events, at.String(), err
