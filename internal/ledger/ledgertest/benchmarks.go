@@ -6,6 +6,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ticketlock/ticketlock/internal/ledger"
 )
@@ -55,4 +58,23 @@ func Benchmark(b *testing.B, s ledger.Store) {
 		long = write(b, "long", long, slices.Repeat([]string{batch[:100]}, 1000)...)
 	}
 	b.Run("Read100000", read("long", ledger.Mark{}))
+	b.Run("DueAmong10000", func(b *testing.B) { benchmarkDue(b, s) })
+}
+
+func benchmarkDue(b *testing.B, s ledger.Store) {
+	var group errgroup.Group
+	group.SetLimit(64)
+	for i := range 10_000 {
+		a := After(ledger.Mark{}, "x")
+		a.Deadline = noon().Add(time.Duration(i) * time.Second)
+		group.Go(func() error { return s.Append(b.Context(), fmt.Sprint("idle", i), a) })
+	}
+	if err := group.Wait(); err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		if due, err := s.Due(b.Context(), noon()); len(due) != 1 {
+			b.Fatalf("due = %v, %v; want one", due, err)
+		}
+	}
 }

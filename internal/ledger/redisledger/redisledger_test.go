@@ -69,6 +69,11 @@ func TestSentinel(t *testing.T) {
 	wantRefusal(t, url, "Sentinel")
 	wantRefusal(t, group.Primary.URL(), "Sentinel")
 	runContract(t, url, true, group.Primary)
+
+	s := open(t, url, true)
+	group.Primary.Kill()
+	a := ledgertest.After(ledger.Mark{}, "after the failover")
+	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error { return s.Append(ctx, "new", a) }))
 }
 
 func TestCluster(t *testing.T) {
@@ -137,6 +142,29 @@ func TestNewerSchemaIsRefused(t *testing.T) {
 	if _, err := Open(context.Background(), server.URL(), true); err == nil || !strings.Contains(err.Error(), "version 2") {
 		t.Fatalf("error = %v, want one that names version 2", err)
 	}
+}
+
+// Every later release must open these keys.
+func TestKeysOfVersion1Open(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	do(t, server, "SET", "ticketd:schema", "version=1 shards=64")
+	do(t, server, "HSET", "ticketd:{37}:ledger:g1", "head", "1", "id", "0123456789abcdef", "deadline", "1000",
+		"1", "0123456789abcdef"+"\xe0\x9d\xb2\x84"+"payload")
+	do(t, server, "ZADD", "ticketd:{37}:names", "0", "g1")
+	do(t, server, "ZADD", "ticketd:{37}:deadlines", "1000", "g1")
+
+	s := open(t, server.URL(), false)
+	page, readErr := s.Read(t.Context(), "g1", ledger.Mark{}, 100)
+	names, listErr := s.List(t.Context(), "", 10)
+	due, dueErr := s.Due(t.Context(), page.Deadline)
+	clustertest.Check(t, errors.Join(readErr, listErr, dueErr))
+	if len(page.Entries) != 1 || string(page.Entries[0].Payload) != "payload" || len(names) != 1 || len(due) != 1 {
+		t.Fatalf("page %+v, names %q, deadlines %v", page, names, due)
+	}
+}
+
+func BenchmarkCluster(b *testing.B) {
+	ledgertest.Benchmark(b, open(b, clustertest.RedisCluster(b, cluster.RedisOptions{}).Nodes[0].URL()+"?cluster=true", false))
 }
 
 func BenchmarkRedis(b *testing.B) {

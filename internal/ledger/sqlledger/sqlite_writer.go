@@ -115,15 +115,23 @@ func (w *sqliteWriter) append(ctx context.Context, name string, a ledger.Append)
 		if !moved {
 			return false, err
 		}
-		for i, e := range a.Entries {
-			position := a.After.Position + 1 + int64(i)
-			if _, err := tx.ExecContext(ctx, `INSERT INTO ticketd_entries VALUES ($1, $2, $3, $4, $5)`,
-				name, position, e.ID[:], int64(e.Checksum(position)), e.Payload); err != nil {
-				return false, err
-			}
-		}
-		return true, nil
+		return true, insertEntries(ctx, tx, name, a)
 	})
+}
+
+func insertEntries(ctx context.Context, tx *sql.Tx, name string, a ledger.Append) error {
+	insert, err := tx.PrepareContext(ctx, `INSERT INTO ticketd_entries VALUES (?, ?, ?, ?, ?)`)
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	for i, e := range a.Entries {
+		position := a.After.Position + 1 + int64(i)
+		if _, err := insert.ExecContext(ctx, name, position, e.ID[:], int64(e.Checksum(position)), e.Payload); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *sqliteWriter) remove(ctx context.Context, name string, head ledger.Mark) (bool, error) {
