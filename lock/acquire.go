@@ -71,7 +71,7 @@ func (r request) acquire(ctx, parent context.Context, try bool) (h *Hold, err er
 			h.end(nil)
 			return nil, failed("lock", r.name, err)
 		}
-		if !errors.Is(context.Cause(h.Context()), ErrLost) || parent.Err() != nil {
+		if !errors.Is(context.Cause(h.Context()), ErrLost) || parent.Err() != nil || r.shape.Kind == driver.Member {
 			return h, nil
 		}
 		h.release() // lost before the caller even saw it

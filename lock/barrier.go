@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxBarrier = 10_000
+	maxBarrier = 1000
 	// withdrawWithin is how long a member that gives up stays to see its claim go.
 	withdrawWithin = 250 * time.Millisecond
 )
@@ -25,15 +25,16 @@ type Barrier struct {
 	size  int64
 }
 
-// Barrier returns the barrier of this name, for 1 to 10,000 members. A member
+// Barrier returns the barrier of this name, for 1 to 1,000 members. A member
 // gets [ErrCapacity] while others wait with another size.
 func (c *Client) Barrier(name string, size int64) *Barrier {
 	return &Barrier{value{c, name, "barrier"}, size}
 }
 
 // Wait blocks until enough members wait at the same time. It fails when ctx ends,
-// or with [ErrLost] when the lease does; the others then go on waiting. A member
-// that fails at the very moment when the last one arrives may have been counted.
+// or with [ErrLost] when the lease does or the backend fails while the member
+// joins; the others then go on waiting. A member that fails still counts until
+// the backend has removed its claim.
 func (b *Barrier) Wait(ctx context.Context) error {
 	member := request{
 		client:  b.value.client,
@@ -50,6 +51,9 @@ func (b *Barrier) Wait(ctx context.Context) error {
 		if s.Count >= h.claim.serial {
 			// A member whose lease ran out was not counted, even if later ones have passed.
 			return true, context.Cause(h.claim.lease.ctx)
+		}
+		if int64(h.claim.ahead)+1 < b.size { // too near the front ever to complete a round
+			return false, nil
 		}
 		return false, b.trip(h.Context(), s)
 	})

@@ -32,6 +32,8 @@ type claim struct {
 	state   claimState
 	line    *line // whom it serves; nil once it is to serve nobody new
 	serial  int64
+	ahead   int                // claims before it when it last looked
+	refused bool               // the server turned its Join down
 	blocked bool               // it has been seen to wait
 	unwatch context.CancelFunc // ends the goroutine that waits for its turn
 
@@ -105,7 +107,7 @@ func (cl *claim) wants(op driver.Op) bool {
 
 func (cl *claim) send(op driver.Op) driver.Change {
 	if op == driver.Join {
-		cl.state = joining
+		cl.state, cl.line.claimed = joining, true
 	}
 	return driver.Change{Op: op, Name: cl.name, ID: cl.id, Shape: cl.shape, Note: cl.note}
 }
@@ -114,6 +116,8 @@ func (cl *claim) committed(op driver.Op, outcome driver.Outcome) {
 	switch {
 	case op == driver.Join:
 		cl.joined(outcome)
+	case cl.refused && errors.Is(outcome.Err, ErrRefused): // it never got in
+		cl.forget()
 	case outcome.Err != nil:
 		cl.retry(op) // if a Lower found no claim, the next renewal revokes its holds
 	case op == driver.Lower:
@@ -128,9 +132,9 @@ func (cl *claim) retry(op driver.Op) {
 }
 
 func (cl *claim) joined(outcome driver.Outcome) {
-	switch {
+	switch cl.refused = errors.Is(outcome.Err, ErrRefused); {
 	case cl.state != joining: // withdrawn meanwhile, and its Leave is in the outbox
-	case errors.Is(outcome.Err, ErrRefused):
+	case cl.refused:
 		cl.line.fail(outcome.Err)
 	case outcome.Err != nil:
 		// It may have landed. The line claims again only once this one has
@@ -157,6 +161,7 @@ func (cl *claim) judge(ahead []driver.Claim) []driver.Claim {
 		cl.line.fail(err)
 		return nil
 	}
+	cl.ahead = len(ahead)
 	waitFor := blockers(ahead, cl.shape)
 	if len(waitFor) > 0 {
 		cl.blocked = true

@@ -16,6 +16,7 @@ var (
 	errExpired    = fmt.Errorf("%w: the server ended its lease", ErrLost)
 	errBroken     = fmt.Errorf("%w: it was broken", ErrLost)
 	errRemoved    = fmt.Errorf("%w: its claim was removed from the server", ErrLost)
+	errInDoubt    = fmt.Errorf("%w: the backend failed while it was joining", ErrLost)
 	errClosed     = fmt.Errorf("%w: %w", ErrLost, ErrClosed)
 )
 

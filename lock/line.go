@@ -33,6 +33,7 @@ type line struct {
 	next    *claim    // not yet admitted
 	held    int64     // admitted claims
 	crowded *claim    // the last claim that was admitted for several readers
+	claimed bool      // one of its claims has been sent
 }
 
 func (c *Client) lineFor(r request) *line {
@@ -93,6 +94,8 @@ func (ln *line) settle() {
 	}
 	wanted, l := ln.waiters.Len() > 0 && !ln.full(), ln.client.lease
 	switch cl := ln.next; {
+	case wanted && cl == nil && ln.claimed && ln.shape.Kind == driver.Member:
+		ln.pop().answer <- errInDoubt // with a second claim it could count twice
 	case wanted && cl == nil && l.ctx.Err() == nil:
 		ln.next = l.join(ln)
 	case !wanted && cl != nil:

@@ -8,7 +8,8 @@ import (
 )
 
 // RWMutex is a lock for one writer or any number of readers. Readers that come
-// after a waiting writer wait behind it, so writers do not starve.
+// after a waiting writer wait behind it, so writers do not starve; only, one that
+// finds readers of its own client waiting enters with them.
 //
 // Do, Lock and TryLock take the write lock. Under a read hold of the same name
 // they fail with [ErrUpgrade], since two readers that both upgraded would wait

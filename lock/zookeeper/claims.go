@@ -118,7 +118,7 @@ func (l *lease) strays() ([]driver.Stake, error) {
 		if place(queue, ids[i]) >= 0 {
 			found[i] = driver.Stake{Name: name, ID: ids[i]}
 		}
-		return err
+		return unless(err, zk.ErrNoAuth)
 	})
 	return slices.DeleteFunc(found, func(s driver.Stake) bool { return s.ID == "" }), err
 }

@@ -2,9 +2,12 @@ package zookeeper
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
@@ -76,7 +79,8 @@ func pending(steps []*step, also func(*step) bool) (some []*step) {
 	return some
 }
 
-// findNodes looks up the claims whose last reply was lost.
+// findNodes looks up the claims whose last reply was lost. One that never got
+// its serial, on a path that we may not even read, is taken to have been refused.
 func (l *lease) findNodes(steps []*step) {
 	lost := pending(steps, func(s *step) bool { return s.Op != driver.Join && s.child == "" })
 	_ = pipeline(len(lost), func(i int) error { // each step keeps its own error
@@ -84,7 +88,7 @@ func (l *lease) findNodes(steps []*step) {
 		queue, err := l.listFresh(s.claim.parent.path)
 		if at := place(queue, s.ID); at >= 0 {
 			s.child = queue[at].Key
-		} else if err != nil {
+		} else if err != nil && (s.claim.serial != 0 || !errors.Is(err, zk.ErrNoAuth)) {
 			l.finish(s, err)
 		} else {
 			l.missing(s)

@@ -40,7 +40,7 @@ func newLease(b *Backend) *lease {
 		claims:  make(map[string]*claim),
 		doubts:  make(map[string]doubt),
 		parents: make(map[string]*parent),
-		watches: watches{shared: make(map[watchKey]*watch), known: make(map[watchKey]struct{})},
+		watches: watches{shared: make(map[watchKey]*watch), known: make(map[watchKey]bool)},
 	}
 }
 

@@ -76,14 +76,20 @@ func (l *lease) touch(path string) {
 }
 
 // create makes a node, and the containers above it that are missing.
-func (l *lease) create(path string, data []byte, flags int32) (err error) {
-	for range createTries {
+func (l *lease) create(path string, data []byte, flags int32) error {
+	return l.withParents(path, func() error {
 		if flags == zk.FlagContainer {
-			err = l.createContainers(path)
-		} else {
-			_, err = l.conn.Create(path, data, flags, l.acl)
+			return l.createContainers(path)
 		}
-		if !errors.Is(err, zk.ErrNoNode) {
+		_, err := l.conn.Create(path, data, flags, l.acl)
+		return err
+	})
+}
+
+// withParents repeats a write to path, after making the containers above it, while they are missing.
+func (l *lease) withParents(path string, write func() error) (err error) {
+	for range createTries {
+		if err = write(); !errors.Is(err, zk.ErrNoNode) {
 			break
 		}
 		if err := unless(l.create(above(path), nil, zk.FlagContainer), zk.ErrNodeExists); err != nil {

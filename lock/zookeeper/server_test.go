@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
@@ -34,6 +35,7 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 		}
 	})
 	t.Run("a release wakes exactly one of 100", func(t *testing.T) { releaseWakesOne(t, z) })
+	t.Run("cancelled waits leave no watch", func(t *testing.T) { cancelledWaitsLeaveNoWatch(t, z) })
 	t.Run("closing leaves nothing", func(t *testing.T) { closingLeavesNothing(t, z) })
 	t.Run("a restart within the lease loses nothing", func(t *testing.T) { survivesRestart(t, z) })
 }
@@ -57,6 +59,21 @@ func releaseWakesOne(t *testing.T, z *cluster.ZooKeeper) {
 			t.Fatalf("a release fired %d watches", fired()-before)
 		}
 	}
+}
+
+func cancelledWaitsLeaveNoWatch(t *testing.T, z *cluster.ZooKeeper) {
+	c, watches := client(t, backend(t, z.URL())), func() int64 { return metric(t, z.Servers[0], "zk_watch_count") }
+	ctx, cancel := context.WithCancel(t.Context())
+	var waits errgroup.Group
+	for i := range 20 {
+		waits.Go(func() error { return c.Event(fmt.Sprint("never/", i)).Wait(ctx) })
+	}
+	eventually(t, "the waiters to watch", func() bool { return watches() == 20 })
+	cancel()
+	if err := waits.Wait(); !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	eventually(t, "the watches to go", func() bool { return watches() == 0 })
 }
 
 func closingLeavesNothing(t *testing.T, z *cluster.ZooKeeper) {
@@ -268,6 +285,26 @@ func TestForbiddenNameFailsAlone(t *testing.T) {
 	if _, err := c.Mutex("forbidden0").Lock(t.Context()); !errors.Is(err, lock.ErrRefused) {
 		t.Errorf("error = %v, want ErrRefused", err)
 	}
+}
+
+func TestRefusedClaimIsNotRetried(t *testing.T) {
+	addr := clustertest.SharedZooKeeper(t).Addr()
+	_, err := connect(t, addr).Create("/secret", nil, zk.FlagPersistent, zk.DigestACL(zk.PermAll, "other", "password"))
+	check(t, err)
+	var requests requestCounter
+	b, err := New(Config{Servers: []string{addr}, Dial: requests.dial})
+	check(t, err)
+	c := client(t, b)
+	for range 20 {
+		if _, err := c.Mutex("secret").Lock(t.Context()); !errors.Is(err, lock.ErrRefused) {
+			t.Fatalf("error = %v, want ErrRefused", err)
+		}
+	}
+	eventually(t, "the client to fall silent", func() bool {
+		before := requests.Load()
+		time.Sleep(300 * time.Millisecond)
+		return requests.Load() == before
+	})
 }
 
 func TestTLS(t *testing.T) {

@@ -21,10 +21,28 @@ func (l *lease) sweepRegularly() {
 			_ = l.sweep(l.takeParents(func(p *parent) bool { // what fails is tried again
 				return p.claims == 0 && time.Since(p.used) >= idleParent
 			}))
+			l.dischargeWatches()
 		case <-l.session.ctx.Done():
 			return
 		}
 	}
+}
+
+// dischargeWatches fires the watches on nodes that may never come, by making and
+// deleting each in one step. A zk.Conn has no other way to be rid of a watch.
+func (l *lease) dischargeWatches() {
+	paths := l.abandonedWatches()
+	_ = pipeline(len(paths), func(i int) error { // what fails is tried again
+		path := paths[i]
+		err := l.withParents(path, func() error {
+			_, err := l.conn.Multi(&zk.CreateRequest{Path: path, Acl: l.acl}, &zk.DeleteRequest{Path: path, Version: -1})
+			return err
+		})
+		if errors.Is(err, zk.ErrNoAuth) { // then it stays until the session ends
+			l.fire(path, onNode)
+		}
+		return err
+	})
 }
 
 // takeParents forgets some parents, and returns the paths of those that may still exist.

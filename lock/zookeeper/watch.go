@@ -3,6 +3,7 @@ package zookeeper
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 
@@ -28,11 +29,14 @@ type watch struct {
 	set   chan struct{}   // closed when the server has answered the request to set it
 	fired context.Context // ends when it fires; the cause is the failure to set it, if any
 	fire  context.CancelCauseFunc
+	users atomic.Int32 // calls of awaitUnless
 }
 
 type watches struct {
 	shared map[watchKey]*watch
-	known  map[watchKey]struct{} // those that the Conn will set again when it reconnects
+	// known are those that the Conn keeps, and sets again when it reconnects,
+	// each with whether it waits for a missing node.
+	known map[watchKey]bool
 }
 
 // errFired is the cause of a watch that did its job.
@@ -52,25 +56,27 @@ func (l *lease) watch(path string, kind watchKind) *watch {
 	l.watches.shared[key] = w
 	l.mu.Unlock()
 
-	if !l.spawn(func() { l.settle(key, w, l.setWatch(key)) }) {
-		l.settle(key, w, driver.ErrExpired)
+	if !l.spawn(func() { l.setWatch(key, w) }) {
+		l.settle(key, w, false, driver.ErrExpired)
 	}
 	return w
 }
 
-func (l *lease) setWatch(key watchKey) (err error) {
+func (l *lease) setWatch(key watchKey, w *watch) {
+	var err error
+	exists := true
 	switch key.kind {
 	case onClaim:
 		_, _, _, err = l.conn.GetW(key.path)
 	case onNode:
-		_, _, _, err = l.conn.ExistsW(key.path)
+		exists, _, _, err = l.conn.ExistsW(key.path)
 	case onChildren:
 		_, _, _, err = l.conn.ChildrenW(key.path)
 	}
-	return l.translate(err)
+	l.settle(key, w, !exists, l.translate(err))
 }
 
-func (l *lease) settle(key watchKey, w *watch, err error) {
+func (l *lease) settle(key watchKey, w *watch, missing bool, err error) {
 	defer close(w.set)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -80,8 +86,20 @@ func (l *lease) settle(key watchKey, w *watch, err error) {
 		delete(l.watches.shared, key)
 		w.fire(err)
 	default:
-		l.watches.known[key] = struct{}{}
+		l.watches.known[key] = missing
 	}
+}
+
+// abandonedWatches returns the missing nodes that are watched, though nobody waits for them.
+func (l *lease) abandonedWatches() (paths []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for key, missing := range l.watches.known {
+		if w := l.watches.shared[key]; missing && (w == nil || w.users.Load() == 0) {
+			paths = append(paths, key.path)
+		}
+	}
+	return paths
 }
 
 // notify is the Conn's event callback. It runs before the Conn delivers any later reply.
@@ -158,6 +176,8 @@ func awaitAny(ctx context.Context, watches ...*watch) error {
 
 // awaitUnless blocks until the watch fires, unless what it waits for had happened before it was set.
 func (l *lease) awaitUnless(ctx context.Context, w *watch, happened func() (bool, error)) error {
+	w.users.Add(1)
+	defer w.users.Add(-1)
 	over, err := call(ctx, l, func() (bool, error) {
 		<-w.set
 		return happened()

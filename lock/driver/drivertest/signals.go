@@ -15,6 +15,7 @@ func signalChecks() []check {
 		{"EventReleasesItsWaiters", eventReleasesItsWaiters},
 		{"LatchCountsEachCallOnce", latchCountsEachCallOnce},
 		{"BarrierForgetsThoseWhoGaveUp", barrierForgetsThoseWhoGaveUp},
+		{"BarrierMemberNeverClaimsTwice", barrierMemberNeverClaimsTwice},
 		{"BarrierPassesWholeRounds", barrierPassesWholeRounds},
 	}
 }
@@ -127,6 +128,20 @@ func barrierForgetsThoseWhoGaveUp(f *fixture) {
 	f.fails(c.Barrier(f.name, 2).Wait(f.within(patience)), lock.ErrCapacity)
 	f.crowd(2, func(ctx context.Context, _ int) error { return a.Wait(ctx) })
 	f.ok(third.result())
+}
+
+// Others may have counted the claim whose reply was lost, so a second one could count twice.
+func barrierMemberNeverClaimsTwice(f *fixture) {
+	var lost atomic.Bool
+	c := f.open(onCommit(f.backend(), func(ctx context.Context, l driver.Lease, changes []driver.Change) []driver.Outcome {
+		outcomes := l.Commit(ctx, changes)
+		if !lost.Swap(true) {
+			return failAll(changes, errLinkDown)
+		}
+		return outcomes
+	}))
+	f.fails(c.Barrier(f.name, 2).Wait(f.within(patience)), lock.ErrLost)
+	f.awaitClaims(c, 0)
 }
 
 func barrierPassesWholeRounds(f *fixture) {
