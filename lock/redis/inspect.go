@@ -39,10 +39,10 @@ func (l *lease) Inspect(ctx context.Context, name string) (records []driver.Reco
 		records = append(records, driver.Record{Claim: pauseClaim(), Serial: 1, Note: []byte(pauseNote)})
 	}
 	for _, element := range reply[2:] {
-		marked, note, _ := strings.Cut(text(element), "\n")
-		p := parsePlace(marked[1:])
+		where, marked, _ := strings.Cut(text(element), "\n")
+		p := parsePlace(where)
 		records = append(records, driver.Record{
-			Claim: p.Claim, Serial: p.serial, Note: []byte(note), Broken: marked[0] == 'b',
+			Claim: p.Claim, Serial: p.serial, Note: []byte(marked[1:]), Broken: marked[0] == 'b',
 			Age: time.Duration(now-p.serial) * time.Microsecond, // a serial is the time of joining
 		})
 	}

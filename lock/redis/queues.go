@@ -2,14 +2,11 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
-
-var errRepeated = errors.New("the claim reached the server twice")
 
 // Commit is one script call, made on the caller's goroutine to save two handovers
 // a lock. It ends at the context's deadline or when the lease is closed.
@@ -31,13 +28,10 @@ func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Ou
 	}
 	for report := range slices.Chunk(reply[2:], 2) {
 		i := reporting[number(report[0])]
-		switch places := text(report[1]); {
-		case places != "":
-			outcomes[i].Ahead = parseQueue(paused, places)
-		case changes[i].Op == driver.Lower:
+		if changes[i].Op == driver.Lower {
 			outcomes[i].Err = driver.ErrGone
-		default:
-			outcomes[i] = driver.Outcome{Err: errRepeated}
+		} else {
+			outcomes[i].Ahead = parseQueue(paused, text(report[1]))
 		}
 	}
 	return outcomes

@@ -37,7 +37,7 @@ func takeSurvey(ctx context.Context, client goredis.UniversalClient) (survey, er
 			return s, fmt.Errorf("locks need INFO to notice a restart: %w", err)
 		}
 		replication := info.Val()["Replication"]
-		s.replicated = s.replicated || replication["connected_slaves"] != "0"
+		s.replicated = s.replicated || replication["repl_backlog_active"] == "1" // also while a replica is out of touch
 		_, s.fenced = replication["min_slaves_good_slaves"]
 		return s, checkVersion(info.Item("Server", "redis_version"))
 	})

@@ -4,4 +4,4 @@ if not now then return EXPIRED end
 reap(now)
 local mine = ARGV[3] and call('HGET', claims, ARGV[3])
 if mine == false then return GONE end
-return {pause, table.concat(queue(ARGV[2], mine and placeOf(mine)), '\n')}
+return {pause, table.concat(queue(ARGV[2], mine and (split(mine))), '\n')}

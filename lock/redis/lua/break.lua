@@ -1,7 +1,9 @@
 -- Arguments: a claim's key.
 local key = ARGV[2]
-if call('HEXISTS', claims, key) == 1 then
-  call('HSET', claims, 'b' .. key, '')
+local record = call('HGET', claims, key)
+if record then
+  local place, watchers, marked = split(record)
+  store(key, place, watchers, 'b' .. sub(marked, 2))
   tell(sub(key, 1, 16), 'b' .. sub(key, 17))
 end
 return 1

@@ -2,7 +2,7 @@
 if not enter() then return EXPIRED end
 local stakes = keysOf(lease)
 for i, key in ipairs(stakes) do
-  local found = call('HMGET', claims, key, 'b' .. key)
-  stakes[i] = (found[2] and 'b' or '-') .. placeOf(found[1])
+  local place, _, marked = split(call('HGET', claims, key))
+  stakes[i] = sub(marked, 1, 1) .. place
 end
 return stakes

@@ -19,41 +19,44 @@ end
 
 for i = firstLower, firstJoin - 1, 2 do
   local key = ARGV[i]
-  local found = call('HMGET', claims, key, 'w' .. key)
-  if found[1] then
-    local old = placeOf(found[1])
-    local new = sub(old, 1, find(old, '\0', 1, true) + 16 + #key) .. ARGV[i + 1]
+  local record = call('HGET', claims, key)
+  if record then
+    local old, watchers, marked = split(record)
+    local new = reshape(old, ARGV[i + 1])
     call('ZREM', index, old)
     call('ZADD', index, '0', new)
-    call('HSET', claims, key, new .. sub(found[1], #old + 1))
-    if found[2] then wake(found[2], key) end
+    store(key, new, '', marked)
+    wake(watchers, key)
   else
     report(0)
   end
   position = position + 1
 end
+if firstJoin > #ARGV then return reply end
 
-local digits, members, reaped = string.format('%016.0f', serial), {}, false
+-- A cluster client may send a script twice, and no claim must get two places.
+local keys = {}
+for i = firstJoin, #ARGV, 4 do keys[#keys + 1] = ARGV[i + 1] end
+for _, record in ipairs(call('HMGET', claims, unpack(keys))) do
+  if record then return {err = 'REPEATED commit'} end
+end
+
+local digits, members, records, n, reaped = string.format('%016.0f', serial), {}, {}, 0, false
 for i = firstJoin, #ARGV, 4 do
-  local name, key = ARGV[i], ARGV[i + 1]
-  local place = 'q' .. name .. '\0' .. digits .. key .. ARGV[i + 2]
-  if call('HSETNX', claims, key, place .. '\n' .. ARGV[i + 3]) == 0 then
-    report(1) -- a cluster client has sent the script twice
-  else
-    local ahead = queue(name)
-    if ahead[1] and not reaped then
-      reaped = true
-      if reap(now) then ahead = queue(name) end
-    end
-    if ahead[1] then report(table.concat(ahead, '\n')) end
-    if ARGV[i + 2] == 'candidate' then call('PUBLISH', index .. ':' .. name, '') end
-    local n = #members
-    members[n + 1], members[n + 2], members[n + 3], members[n + 4] = '0', place, '0', 'o' .. key
+  local name, key, shape = ARGV[i], ARGV[i + 1], ARGV[i + 2]
+  local ahead = queue(name)
+  if ahead[1] and not reaped then
+    reaped = true
+    if reap(now) then ahead = queue(name) end
   end
-  position = position + 1
+  if ahead[1] then report(table.concat(ahead, '\n')) end
+  if shape == 'candidate' then call('PUBLISH', index .. ':' .. name, '') end
+  local place = 'q' .. name .. '\0' .. digits .. key .. shape
+  records[n + 1], records[n + 2] = key, place .. '\n\n-' .. ARGV[i + 3]
+  members[2 * n + 1], members[2 * n + 2], members[2 * n + 3], members[2 * n + 4] = '0', place, '0', 'o' .. key
+  n, position = n + 2, position + 1
 end
-if members[1] then
-  call('ZADD', index, unpack(members))
-  call('HSET', server, 'serial', digits)
-end
+call('HSET', claims, unpack(records))
+call('ZADD', index, unpack(members))
+call('HSET', server, 'serial', digits)
 return reply

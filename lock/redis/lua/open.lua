@@ -2,10 +2,19 @@
 local ttl, longest, durable = ARGV[2], ARGV[3], ARGV[4]
 local now = clock()
 
+-- longestGranted counts leases that were opened before the server had a replica.
+local function longestGranted()
+  local most, fields = tonumber(longest), call('HGETALL', server)
+  for i = 1, #fields, 2 do
+    if find(fields[i], '^ttl:') then most = math.max(most, fields[i + 1]) end
+  end
+  return most
+end
+
 -- resumeAt is when every holder that the server may have forgotten has stopped.
 local function resumeAt(was, history, promoted)
   if call('EXISTS', leases, claims, index) > 0 or was.history and was.history ~= history or promoted and not was.history then
-    return now + longest -- nothing tells when the loss was
+    return now + longestGranted() -- nothing tells when the loss was
   elseif was.history then
     return was.resume
   elseif durable == '1' then
@@ -30,5 +39,6 @@ if not (state[1] and intact(state[1])) then
   call('ZADD', index, 0, '')
 end
 call('HSET', server, 'durable', durable)
+if tonumber(ttl) > tonumber(longest) then call('HSET', server, 'ttl:' .. lease, ttl) end
 extend(now, ttl)
 return 1

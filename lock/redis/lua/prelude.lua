@@ -3,7 +3,7 @@
 --
 --   server  hash    what is known of the Redis process, and the last serial
 --   leases  zset    lease -> when it expires
---   claims  hash    key -> place "\n" note;  "b" key -> broken;  "w" key -> leases that await it
+--   claims  hash    key -> place "\n" leases that await it "\n" mark ("b" if broken, or "-") note
 --   index   zset    in byte order: each claim's place, and "o" key
 --
 -- A claim's key is its lease (16 bytes) and its id (36). Its place is
@@ -33,28 +33,35 @@ local function wake(watchers, key)
   end
 end
 
-local function placeOf(record)
-  return sub(record, 1, find(record, '\n', 1, true) - 1)
+-- split returns a record's place, its watchers, and its mark with the note.
+local function split(record)
+  local first = find(record, '\n', 1, true)
+  local second = find(record, '\n', first + 1, true)
+  return sub(record, 1, first - 1), sub(record, first + 1, second - 1), sub(record, second + 1)
+end
+
+local function store(key, place, watchers, marked)
+  call('HSET', claims, key, place .. '\n' .. watchers .. '\n' .. marked)
+end
+
+local function reshape(place, shape)
+  return sub(place, 1, find(place, '\0', 1, true) + 16 + 52) .. shape
 end
 
 -- remove takes the claims keys[first..last] out of their queues.
 local function remove(keys, first, last)
-  local fields, members = {}, {}
-  for i = first, last do
-    local key, n = keys[i], #fields
-    fields[n + 1], fields[n + 2], fields[n + 3] = key, 'w' .. key, 'b' .. key
-  end
-  local found = call('HMGET', claims, unpack(fields))
-  for i = 1, #fields, 3 do
-    if found[i] then
-      local n = #members
-      members[n + 1], members[n + 2] = placeOf(found[i]), 'o' .. fields[i]
-      if found[i + 1] then wake(found[i + 1], fields[i]) end
+  local members, n = {}, 0
+  for i, record in ipairs(call('HMGET', claims, unpack(keys, first, last))) do
+    if record then
+      local key = keys[first + i - 1]
+      local place, watchers = split(record)
+      members[n + 1], members[n + 2], n = place, 'o' .. key, n + 2
+      wake(watchers, key)
     end
   end
-  if members[1] then
+  if n > 0 then
     call('ZREM', index, unpack(members))
-    call('HDEL', claims, unpack(fields))
+    call('HDEL', claims, unpack(keys, first, last))
   end
 end
 
@@ -70,6 +77,7 @@ local function finish(owner)
     remove(keys, first, math.min(first + 999, #keys))
   end
   call('ZREM', leases, owner)
+  call('HDEL', server, 'ttl:' .. owner)
 end
 
 -- reap ends all expired leases at once, so that every claim left is live.

@@ -16,10 +16,11 @@ for i = 2, #ARGV, 2 do
   if key == 'pause' then
     soonest = math.min(soonest, pause)
   else
-    local found = call('HMGET', claims, key, 'w' .. key)
-    if not found[1] or not find(found[1], key .. ARGV[i + 1] .. '\n', 1, true) then return 0 end
-    local watchers = found[2] or ''
-    if not among(watchers) then call('HSET', claims, 'w' .. key, watchers .. lease) end
+    local record = call('HGET', claims, key)
+    if not record then return 0 end
+    local place, watchers, marked = split(record)
+    if place ~= reshape(place, ARGV[i + 1]) then return 0 end
+    if not among(watchers) then store(key, place, watchers .. lease, marked) end
     soonest = math.min(soonest, call('ZSCORE', leases, sub(key, 1, 16)) - now)
   end
 end

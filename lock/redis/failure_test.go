@@ -1,0 +1,298 @@
+package redis_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/lock"
+)
+
+func patiently(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func open(t *testing.T, url string, options ...lock.Option) *lock.Client {
+	t.Helper()
+	client, err := lock.New(t.Context(), fromURL(t, url), options...)
+	ok(t, err)
+	t.Cleanup(func() { ok(t, client.Close()) })
+	return client
+}
+
+func take(t *testing.T, client *lock.Client, name string) *lock.Hold {
+	t.Helper()
+	hold, err := client.Mutex(name).Lock(patiently(t))
+	ok(t, err)
+	return hold
+}
+
+func do(t *testing.T, server *cluster.Redis, command string) string {
+	t.Helper()
+	reply, err := server.Do(t.Context(), strings.Fields(command)...)
+	ok(t, err)
+	return reply
+}
+
+func eventually(t *testing.T, what string, met func() bool) {
+	t.Helper()
+	ok(t, cluster.Await(patiently(t), func(context.Context) error {
+		if !met() {
+			return errors.New("still waiting for " + what)
+		}
+		return nil
+	}))
+}
+
+func isBusy(t *testing.T, client *lock.Client, name string) {
+	t.Helper()
+	if _, err := client.Mutex(name).TryLock(t.Context()); !errors.Is(err, lock.ErrBusy) {
+		t.Fatalf("TryLock(%s) = %v, want ErrBusy", name, err)
+	}
+}
+
+func isFree(t *testing.T, client *lock.Client, name string) {
+	t.Helper()
+	hold, err := client.Mutex(name).TryLock(t.Context())
+	ok(t, err)
+	ok(t, hold.Unlock())
+}
+
+// succeeds takes the lock of an old hold, which must be over by then.
+func succeeds(t *testing.T, client *lock.Client, old *lock.Hold) {
+	t.Helper()
+	hold := take(t, client, old.Name())
+	if cause := context.Cause(old.Context()); !errors.Is(cause, lock.ErrLost) {
+		t.Fatalf("two holders: the old one's context has cause %v", cause)
+	}
+	if hold.Token() <= old.Token() {
+		t.Fatalf("token %d came after %d", hold.Token(), old.Token())
+	}
+	ok(t, hold.Unlock())
+}
+
+func TestHoldsOutlastAScriptFlush(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	a, b := open(t, server.URL()), open(t, server.URL())
+	for range 2 {
+		do(t, server, "SCRIPT FLUSH")
+		hold := take(t, a, "x")
+		do(t, server, "SCRIPT FLUSH")
+		isBusy(t, b, "x")
+		do(t, server, "SCRIPT FLUSH")
+		ok(t, hold.Unlock())
+		isFree(t, b, "x")
+	}
+}
+
+func TestLocksWorkOnAFullRedis(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	a := open(t, server.URL())
+	hold := take(t, a, "x")
+	do(t, server, "CONFIG SET maxmemory 1")
+	do(t, server, "SCRIPT FLUSH")
+
+	b := open(t, server.URL())
+	isBusy(t, b, "x")
+	_, err := a.Diagnose(t.Context()) // renews the lease
+	ok(t, err)
+	ok(t, hold.Unlock())
+	isFree(t, b, "x")
+	if err := a.Event("e").Set(t.Context()); !errors.Is(err, lock.ErrRefused) || !strings.Contains(err.Error(), "maxmemory") {
+		t.Fatalf("Set = %v, want a refusal that names maxmemory", err)
+	}
+}
+
+func TestDurableRestartLosesNothingAndPausesNothing(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	hold := take(t, open(t, server.URL(), lock.WithTTL(time.Minute)), "x")
+	ok(t, server.Restart(t.Context()))
+
+	b := open(t, server.URL())
+	isBusy(t, b, "x")
+	isFree(t, b, "y")
+	ok(t, hold.Unlock())
+	isFree(t, b, "x")
+}
+
+// The holder has the longer lease and is cut off, so only the pause protects it.
+func TestForgetfulRestartNeverMakesTwoHolders(t *testing.T) {
+	t.Parallel()
+	for name, beforeTheHold := range map[string]string{"comes back empty": "PING", "comes back with leases but no claim": "SAVE"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"appendonly no"}})
+			link := clustertest.Link(t, server.Addr)
+			a := open(t, server.URLAt(link.Addr)+"?max_ttl=4s", lock.WithTTL(time.Hour))
+			b := open(t, server.URL()+"?max_ttl=4s", lock.WithTTL(2*time.Second))
+			if a.TTL() != 4*time.Second {
+				t.Fatalf("TTL = %v, want max_ttl", a.TTL())
+			}
+			ok(t, take(t, a, "x").Unlock())
+			do(t, server, beforeTheHold)
+			hold := take(t, a, "x")
+			link.Refuse()
+			ok(t, server.Restart(t.Context()))
+			succeeds(t, b, hold)
+		})
+	}
+}
+
+func TestInspectExplainsThePause(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"appendfsync everysec"}})
+	client := open(t, server.URL()+"?max_ttl=1h")
+	isBusy(t, client, "x")
+	claims, err := client.Inspect(t.Context(), "x")
+	if ok(t, err); len(claims) != 1 || !strings.Contains(claims[0].Label, "restart") {
+		t.Fatalf("claims = %+v, want one that tells of a restart", claims)
+	}
+}
+
+func TestADeletedKeyNeverMakesTwoHolders(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	url := server.URL() + "?max_ttl=3s"
+	a, b := open(t, url, lock.WithTTL(3*time.Second)), open(t, url)
+	hold := take(t, a, "x")
+	do(t, server, "DEL ticketlock:v1:{locks}:index")
+	succeeds(t, b, hold)
+}
+
+func TestANewReplicaDisturbsNothing(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	client := open(t, server.URL(), lock.WithTTL(time.Minute))
+	hold := take(t, client, "x")
+	clustertest.RedisReplica(t, server)
+	isFree(t, client, "y")
+	ok(t, hold.Unlock())
+}
+
+func TestPromotionOfAStaleReplicaNeverMakesTwoHolders(t *testing.T) {
+	t.Parallel()
+	primary := clustertest.Redis(t, cluster.RedisOptions{})
+	link := clustertest.Link(t, primary.Addr)
+	replica, err := clustertest.New(t).RedisReplica(t.Context(), primary, link.Addr)
+	ok(t, err)
+	link.Refuse()
+	hold := take(t, open(t, primary.URL()+"?max_ttl=3s"), "x")
+	primary.Kill()
+	do(t, replica, "REPLICAOF NO ONE")
+
+	b := open(t, replica.URL()+"?max_ttl=3s")
+	succeeds(t, b, hold)
+	ok(t, b.Close())
+	isFree(t, open(t, replica.URL()), "x") // one promotion makes one pause
+}
+
+func TestPromotionWaitsOutALeaseThatIsOlderThanTheReplica(t *testing.T) {
+	t.Parallel()
+	primary := clustertest.Redis(t, cluster.RedisOptions{})
+	hold := take(t, open(t, primary.URL()+"?max_ttl=3s", lock.WithTTL(8*time.Second)), "x")
+	replica := clustertest.RedisReplica(t, primary)
+	primary.Kill()
+	do(t, replica, "REPLICAOF NO ONE")
+	succeeds(t, open(t, replica.URL()+"?max_ttl=3s"), hold)
+}
+
+// The old master stays up, and would go on renewing the old holder's lease.
+func TestSentinelFailoverNeverMakesTwoHolders(t *testing.T) {
+	t.Parallel()
+	group := clustertest.RedisSentinel(t, cluster.RedisOptions{})
+	url := sentinelURL(group) + "&max_ttl=4s"
+	a := open(t, url)
+	hold := take(t, a, "x")
+	do(t, group.Sentinel, "SENTINEL FAILOVER "+group.Name)
+	ok(t, group.AwaitFailover(patiently(t)))
+
+	succeeds(t, open(t, url), hold)
+	succeeds(t, a, hold)
+}
+
+func TestClusterKeepsANamespaceInOneSlot(t *testing.T) {
+	t.Parallel()
+	group := clustertest.RedisCluster(t, cluster.RedisOptions{})
+	url := "redis://" + strings.Join(group.Addrs(), ",") + "?cluster=true"
+	a, b, apart := open(t, url), open(t, url), open(t, url+"&namespace=other")
+	for _, name := range []string{"{a}", "{}", "}{", "a{b}c{d}", "{"} {
+		hold := take(t, a, name)
+		isBusy(t, b, name)
+		isFree(t, apart, name)
+		ok(t, a.Event(name).Set(t.Context()))
+		ok(t, b.Event(name).Wait(patiently(t)))
+		ok(t, hold.Unlock())
+	}
+}
+
+func TestNothingIsLeftAfterACloseOrACrash(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	closed := open(t, server.URL())
+	take(t, closed, "x")
+	ok(t, closed.Close())
+	if left := dump(t, server); left != "" {
+		t.Fatalf("Close left %q", left)
+	}
+
+	link := clustertest.Link(t, server.Addr)
+	take(t, open(t, server.URLAt(link.Addr), lock.WithTTL(2*time.Second)), "x")
+	link.Refuse()
+	eventually(t, "the keys to expire", func() bool { return dump(t, server) == "" })
+}
+
+// With leases this long, only a message can wake a waiter in time.
+func TestAReleaseWakesOnlyTheNextWaiter(t *testing.T) {
+	t.Parallel()
+	const waiters = 8
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	holder := open(t, server.URL(), lock.WithTTL(time.Hour))
+	hold := take(t, holder, "x")
+	granted := make(chan error, waiters)
+	for range waiters {
+		client := open(t, server.URL(), lock.WithTTL(time.Hour))
+		go func() {
+			_, err := client.Mutex("x").Lock(t.Context())
+			granted <- err
+		}()
+	}
+	watched := regexp.MustCompile(`mutex\n\w{16}\n`)
+	eventually(t, "all to wait", func() bool { return len(watched.FindAllString(dump(t, server), -1)) == waiters })
+
+	ok(t, hold.Unlock())
+	ok(t, <-granted)
+	if stats := do(t, server, "INFO commandstats"); !strings.Contains(stats, "cmdstat_publish:calls=1,") {
+		t.Fatalf("want one message, but the server has run:\n%s", stats)
+	}
+}
+
+func TestNamesListsMoreThanAPage(t *testing.T) {
+	t.Parallel()
+	client := open(t, clustertest.Redis(t, cluster.RedisOptions{}).URL(), lock.WithTTL(time.Minute))
+	const count = 2100
+	held := make(chan error)
+	for i := range count {
+		go func() {
+			_, err := client.Mutex(fmt.Sprint("n", i)).Lock(t.Context())
+			held <- err
+		}()
+	}
+	for range count {
+		ok(t, <-held)
+	}
+	names, err := client.Names(t.Context(), "n")
+	if ok(t, err); len(names) != count {
+		t.Fatalf("listed %d names, want %d", len(names), count)
+	}
+}
