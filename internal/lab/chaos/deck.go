@@ -16,7 +16,7 @@ type deck struct{ all, left []faults.Fault }
 
 func (e *episode) newDeck() (*deck, error) {
 	all := e.stage.Faults()
-	if e.standby != nil { // it must be in step until the failover, so its primary is spared
+	if e.finale != nil {
 		all = slices.DeleteFunc(all, func(f faults.Fault) bool { return f.Layer == faults.Servers })
 	}
 	var kinds []string

@@ -34,8 +34,8 @@ type episode struct {
 	journal     *history.Journal
 	lock, store service
 	stage       faults.Stage
-	standby     *faults.Standby // if the episode is to end in a failover
-	witnesses   []string        // of that failover
+	finale      func() faults.Fault // if set, the only fault of a server, and the last of all
+	witnesses   []string            // of a failover
 
 	clients  []*rig.Replica // the next two together
 	lockers  []traffic.Locker
@@ -95,11 +95,10 @@ func (e *episode) injure(ctx context.Context, d time.Duration) error {
 			break
 		}
 	}
-	if e.standby == nil {
+	if e.finale == nil {
 		return nil
 	}
-	sell := func(ctx context.Context) error { return e.awaitSelling(ctx, history.Now()) }
-	return e.round(ctx, []faults.Fault{e.standby.Failover(e.stage.Replicas, sell)}, e.lease)
+	return e.round(ctx, []faults.Fault{e.finale()}, e.lease)
 }
 
 // outage is as often one that a lease may survive as one that it cannot.
@@ -128,7 +127,7 @@ func (e *episode) round(ctx context.Context, hand []faults.Fault, d time.Duratio
 	for i, injury := range injuries {
 		err := injury.Heal(ctx)
 		e.journal.Record(history.Event{Fault: &history.Fault{
-			Kind: hand[i].Kind, Target: injury.Target, Began: began[i], Healed: history.Now(), Failover: injury.Failover,
+			Kind: hand[i].Kind, Target: injury.Target, Began: began[i], Healed: history.Now(), Failover: injury.Failover, Wipe: injury.Wipe,
 		}})
 		if err != nil {
 			return fmt.Errorf("heal %s of %s: %w", hand[i].Kind, injury.Target, err)

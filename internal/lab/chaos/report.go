@@ -40,7 +40,8 @@ type Result struct {
 	RecoveryMillis float64 `json:"slowest_recovery_ms"` // of the locks, in calm time
 	Stalls         int     `json:"stalls"`
 
-	FailoverLosses int `json:"failover_lost_orders,omitempty"`
+	FailoverLosses    int     `json:"failover_lost_orders,omitempty"`
+	WipeOverlapMillis float64 `json:"longest_wipe_overlap_ms,omitempty"`
 }
 
 func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
@@ -73,6 +74,7 @@ func (r *Result) add(h *history.History, verdict check.Verdict) {
 		}
 	}
 	r.FailoverLosses += verdict.FailoverLosses
+	r.WipeOverlapMillis = max(r.WipeOverlapMillis, millis(verdict.WipeOverlap))
 }
 
 func (r *Result) faultCount() (n int) {
@@ -105,6 +107,7 @@ func (r *Report) WriteTable(w io.Writer) error {
 	}
 	counts("Holds", func(r Result) int { return r.Holds })
 	counts("  lost", func(r Result) int { return r.LostHolds })
+	row("  overlap after a wipe", func(r Result) string { return report.Millis(r.WipeOverlapMillis) })
 	counts("Refused by the fence", func(r Result) int { return r.StaleAccesses })
 	counts("Orders", func(r Result) int { return r.Orders })
 	counts("  lost in a failover", func(r Result) int { return r.FailoverLosses })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/faults"
+	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 )
 
 // A scenario is one way to deploy the lock and the sale.
@@ -28,6 +29,7 @@ func scenarios() []scenario {
 		{"mysql", lease, long, 3, 0, (*episode).deployMySQL},
 		{"embedded", lease, long, 1, 1, (*episode).deployEmbedded},
 		{"redis-failover", lease, 40 * time.Second, 3, 2, (*episode).deployRedisWithStandby},
+		{"redis-wipe", lease, 10 * time.Second, 3, 0, (*episode).deployRedisToWipe},
 	}
 }
 
@@ -111,8 +113,17 @@ func (e *episode) deployRedisWithStandby(ctx context.Context) (err error) {
 		return err
 	}
 	s.Replica, err = e.cluster.RedisReplica(ctx, s.Primary, s.Feed.Addr)
-	e.lock, e.standby = e.store, s
+	e.lock = e.store
 	e.lock.url += "?max_ttl=" + e.lease.String() // for so long, a failover pauses all grants
+	e.finale = func() faults.Fault {
+		return s.Failover(e.stage.Replicas, func(ctx context.Context) error { return e.awaitSelling(ctx, history.Now()) })
+	}
+	return err
+}
+
+func (e *episode) deployRedisToWipe(ctx context.Context) error {
+	r, err := e.storeInRedis(ctx)
+	e.lock, e.finale = e.store, func() faults.Fault { return faults.Wipe(r) }
 	return err
 }
 

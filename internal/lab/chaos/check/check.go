@@ -5,6 +5,7 @@ package check
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 )
@@ -40,12 +41,15 @@ type Verdict struct {
 	// FailoverLosses counts the acknowledged orders that a failover lost, which
 	// Redis does not promise to keep.
 	FailoverLosses int
+	// WipeOverlap is the longest that holders overlapped after a wipe, from
+	// which only the fence is meant to protect.
+	WipeOverlap time.Duration
 }
 
 // Judge runs every checker.
 func Judge(h *history.History) Verdict {
 	var v Verdict
-	v.locks(h.Holds)
+	v.locks(h.Holds, wipedAt(h.Faults))
 	v.fences(h.Accesses)
 	v.waits(h.Waits)
 	if h.Closing != nil {

@@ -49,6 +49,18 @@ func TestHolds(t *testing.T) {
 	}
 }
 
+func TestWipeExcusesOnlyWhatFollowsIt(t *testing.T) {
+	h := &history.History{
+		Faults: []history.Fault{{Wipe: true, Began: 100}},
+		Holds:  []history.Hold{hold(3, 5, 90, 130), hold(3, 6, 110, 140)},
+	}
+	if v := Judge(h); v.WipeOverlap != 20 || v.Violations != nil {
+		t.Errorf("verdict = %+v, want only an overlap of 20", v)
+	}
+	h.Holds = append(h.Holds, hold(3, 4, 80, 95))
+	wantRules(t, h, TwoHolders)
+}
+
 func TestFence(t *testing.T) {
 	read := func(token, value int64) history.Access {
 		return history.Access{Token: token, Value: value, Returned: 1}

@@ -7,15 +7,27 @@ import (
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 )
 
-func (v *Verdict) locks(all []history.Hold) {
+func (v *Verdict) locks(all []history.Hold, wiped history.Time) {
 	// A holder that slept through its grant was never sure of anything.
 	sure := slices.DeleteFunc(slices.Clone(all), func(hold history.Hold) bool { return hold.Sure == 0 })
 	for name, holds := range groupBy(sure, func(hold history.Hold) string { return hold.Lock }) {
 		for c := range crowds(tenuresOf(holds)) {
-			v.add(TwoHolders, "%s was held by %s for %v", name, c, c.lasted())
+			if c.formed() < wiped {
+				v.add(TwoHolders, "%s was held by %s for %v", name, c, c.lasted())
+			} else {
+				v.WipeOverlap = max(v.WipeOverlap, c.lasted())
+			}
 		}
-		v.tokens(holds)
+		// Holds that may overlap have no order for their tokens to follow.
+		v.tokens(slices.DeleteFunc(holds, func(h history.Hold) bool { return h.Granted >= wiped }))
 	}
+}
+
+func wipedAt(faults []history.Fault) history.Time {
+	if i := slices.IndexFunc(faults, func(f history.Fault) bool { return f.Wipe }); i >= 0 {
+		return faults[i].Began
+	}
+	return forever
 }
 
 func tenuresOf(holds []history.Hold) []tenure {

@@ -45,10 +45,12 @@ func (c crowd) weight() (sum int64) {
 	return sum
 }
 
+func (c crowd) formed() history.Time { return c[len(c)-1].from }
+
 // lasted is how long all of the crowd stayed.
 func (c crowd) lasted() time.Duration {
 	first := slices.MinFunc(c, func(a, b tenure) int { return cmp.Compare(a.until, b.until) })
-	return first.until - c[len(c)-1].from
+	return first.until - c.formed()
 }
 
 func (c crowd) String() string {

@@ -41,7 +41,7 @@ func late(sorted []float64) int {
 
 func (r *Report) verdict() error {
 	if ours, _ := r.warnings(); late(ours) > 0 {
-		return fmt.Errorf("ticketlock's holder was told after its successor was granted, in %d trials of %d", late(ours), len(ours))
+		return fmt.Errorf("ticketlock's holder was told after its successor was granted, in %d of %d trials", late(ours), len(ours))
 	}
 	return nil
 }

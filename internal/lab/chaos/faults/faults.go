@@ -40,6 +40,7 @@ type Route struct {
 type Injury struct {
 	Target   string
 	Failover *history.Failover
+	Wipe     bool
 	// Heal undoes the fault, and returns once its target is running again.
 	Heal func(context.Context) error
 }

@@ -58,7 +58,21 @@ func restartInTurn(ctx context.Context, z *cluster.ZooKeeper) (Injury, error) {
 			return Injury{}, err
 		}
 	}
-	return Injury{Target: "zookeeper", Heal: func(context.Context) error { return nil }}, nil
+	return Injury{Target: "zookeeper", Heal: over}, nil
+}
+
+// over heals a fault that ends by itself.
+func over(context.Context) error { return nil }
+
+// Wipe returns the fault in which a Redis loses every key without a trace.
+func Wipe(r *cluster.Redis) Fault {
+	return Fault{"wipe", Servers, func(ctx context.Context, _ *rand.Rand) (Injury, error) {
+		err := cluster.Await(ctx, func(ctx context.Context) error {
+			_, err := r.Do(ctx, "FLUSHALL")
+			return err
+		})
+		return Injury{Target: r.Name(), Wipe: true, Heal: over}, err
+	}}
 }
 
 // A Standby is a replica of a Redis, fed through a link.

@@ -101,6 +101,7 @@ type Fault struct {
 	Kind, Target  string
 	Began, Healed Time
 	Failover      *Failover `json:",omitempty"`
+	Wipe          bool      `json:",omitempty"` // the lock server lost all, and had no way to tell
 }
 
 // A Failover is a fault in which the server forgot its last writes.
