@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -22,10 +21,7 @@ func auditCommand() *cobra.Command {
 			"code with the seller. It reads the store directly, while selling goes on, and\n" +
 			"exits with 1 unless every ledger is readable and clean.",
 		RunE: func(cmd *cobra.Command, names []string) error {
-			if _, err := os.Stat(s.database()); s.url == "" && err != nil {
-				return fmt.Errorf("name the store with --data or --store: %w", err)
-			}
-			store, err := s.open(cmd.Context())
+			store, err := s.openExisting(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -83,6 +79,10 @@ func pickSales(catalogue *audit.CatalogueReport, names []string) ([]audit.Listin
 func auditSale(ctx context.Context, out io.Writer, store ledger.Store, listing audit.Listing) (clean bool) {
 	if listing.Archived {
 		fmt.Fprintf(out, "%s: archived, not checked\n", listing.Name)
+		return true
+	}
+	if listing.Restoring {
+		fmt.Fprintf(out, "%s: being restored, not checked\n", listing.Name)
 		return true
 	}
 	report, err := audit.Sale(ctx, store, listing, nil)

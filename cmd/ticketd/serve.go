@@ -45,10 +45,9 @@ func serveCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd) },
 	}
 	flags := cmd.Flags()
-	s.addFlags(flags)
+	s.addWriterFlags(flags)
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`address` to serve on")
 	flags.StringVar(&s.lockURL, "lock", "", "zk://, redis://, postgres:// or mysql:// `URL` of the lock server (default: the store's)")
-	flags.BoolVar(&s.acceptLostWrites, "accept-lost-writes", false, "use a store that can lose acknowledged orders, or will not show its settings")
 	flags.BoolVar(&s.demo, "demo", false, "create sample sales, and show how to buy from them")
 	s.logging.addFlags(flags)
 	fromEnvironment(flags)

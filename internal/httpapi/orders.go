@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 
 	"github.com/ticketlock/ticketlock/internal/access"
@@ -22,7 +23,18 @@ type OrderPage struct {
 
 // A RefundRequest picks the tickets to refund.
 type RefundRequest struct {
-	Tickets []string `json:"tickets,omitempty" nullable:"false" doc:"Their ids. Default: all"`
+	Tickets ticketIDs `json:"tickets,omitempty" nullable:"false" doc:"Their ids. Default: all"`
+}
+
+// ticketIDs reads null as an empty list, which is refused. Some languages write
+// an empty selection that way, and it must not refund everything.
+type ticketIDs []string
+
+func (ids *ticketIDs) UnmarshalJSON(text []byte) error {
+	var list []string
+	err := json.Unmarshal(text, &list)
+	*ids = append(ticketIDs{}, list...)
+	return err
 }
 
 func (a *API) orderRoutes() {

@@ -13,9 +13,9 @@ import (
 	"github.com/ticketlock/ticketlock/internal/sale"
 )
 
-// maxValues is several times what the largest sale has. It stops aliases that
+// maxValues is about twice what the largest sale has. It stops aliases that
 // multiply a small file into a huge one.
-const maxValues = 200_000
+const maxValues = 50_000
 
 // A filler copies YAML nodes into Go values by their JSON names. The YAML
 // library's own decoding would read "010" as 8 and "1.5" as 1, and would not
@@ -87,7 +87,8 @@ func (f *filler) fillStruct(v reflect.Value, node *yaml.Node, field string) erro
 	seen := make([]bool, len(names))
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0], pair[1]
-		i := slices.IndexFunc(names, func(name string) bool { return foldKey(name) == foldKey(key.Value) })
+		folded := foldKey(key.Value)
+		i := slices.IndexFunc(names, func(name string) bool { return strings.ReplaceAll(name, "_", "") == folded })
 		if i < 0 {
 			f.lines[field] = key.Line
 			return wrong(field, "unknown key %.40q; the keys here are %s", key.Value, strings.Join(names, ", "))

@@ -3,13 +3,18 @@ package salefile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ticketlock/ticketlock/internal/sale"
 )
@@ -26,14 +31,14 @@ type File struct {
 // Read returns a file with its definition normalized. Its errors name the line
 // and the field at fault.
 func Read(r io.Reader) (File, error) {
-	text, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxSize+1))
 	if err != nil {
 		return File{}, err
 	}
 	if len(text) > MaxSize {
 		return File{}, fmt.Errorf("a sale file has at most %d MiB", MaxSize>>20)
 	}
-	root, err := parse(text)
+	root, err := parse(respellJSON(text))
 	if err != nil {
 		return File{}, err
 	}
@@ -47,6 +52,21 @@ func Read(r io.Reader) (File, error) {
 		return File{}, fmt.Errorf("line %d: %w", f.lineOf(refusal.Field), err)
 	}
 	return file, err
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// respellJSON rewrites the escapes that JSON has and YAML lacks, \/ and
+// surrogate pairs, and moves nothing to another line.
+func respellJSON(text []byte) []byte {
+	if !json.Valid(text) {
+		return text
+	}
+	return jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
+		var s string
+		_ = json.Unmarshal(quoted, &s) // it is part of valid JSON
+		return strconv.AppendQuote(nil, s)
+	})
 }
 
 // parse reads JSON too, as the YAML that it is.
