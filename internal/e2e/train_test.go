@@ -155,7 +155,8 @@ func (s *station) traveller(ctx context.Context, i int) error {
 	}
 }
 
-// noneHeld pays for served waiters, and passes once every other hold has expired.
+// noneHeld pays for the served waiters that it reaches in time, and passes once
+// every other hold has expired.
 func (s *station) noneHeld(ctx context.Context) error {
 	stock, err := s.client.Stock(ctx, train)
 	if err == nil && stock.Held > 0 {
@@ -221,14 +222,14 @@ func (s *station) census(t *testing.T) (outcomes map[string]int, taken int) {
 	outcomes, owners := map[string]int{}, map[string]string{}
 	for i, order := range final {
 		outcomes[order.State]++
+		if s.placed[i].State == "waiting" && len(order.Tickets) > 0 {
+			outcomes["served after waiting"]++
+		}
 		if order.State != "confirmed" {
 			continue
 		}
 		if len(order.Tickets) > 1 {
 			outcomes["groups"]++
-		}
-		if s.placed[i].State == "waiting" {
-			outcomes["served after waiting"]++
 		}
 		for _, ticket := range order.Tickets {
 			for _, stop := range s.stops[slices.Index(s.stops, ticket.From):slices.Index(s.stops, ticket.To)] {
