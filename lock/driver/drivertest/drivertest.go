@@ -20,7 +20,7 @@ const NamesEnv = "TICKETLOCK_TEST_NAMES"
 
 const (
 	// shortTTL is the lease of checks that wait one out. The server must grant it.
-	shortTTL = 4 * time.Second
+	shortTTL = 6 * time.Second
 	// longTTL is the lease of all other checks.
 	longTTL = 30 * time.Second
 	// patience bounds what should happen at once. It is less than longTTL, so a missed wake-up fails.
@@ -56,7 +56,7 @@ type check struct {
 	run  func(*fixture)
 }
 
-// Run runs the whole suite. It takes about 20 seconds, mostly waiting for leases.
+// Run runs the whole suite. It takes about 25 seconds, mostly waiting for leases.
 func Run(t *testing.T, h Harness) {
 	t.Helper()
 	var timed sync.WaitGroup
