@@ -146,3 +146,18 @@ func TestTheAuditFailsOnAForgedLedger(t *testing.T) {
 	wantOutput(t, 1, "hall: FAILED (violations 1", "audit", "hall")
 	wantOutput(t, 1, "entry 3", "sale", "show", "hall")
 }
+
+func TestTheLockLivesWithTheStoreUnlessNamed(t *testing.T) {
+	for _, test := range []struct{ store, lock, want string }{
+		{"", "", "memory://"},
+		{"redis://a", "", "redis://a?namespace=ticketd&max_ttl=2s"},
+		{"rediss://a,b?cluster=true", "", "rediss://a,b?cluster=true&namespace=ticketd&max_ttl=2s"},
+		{"postgres://a/db", "", "postgres://a/db"},
+		{"redis://a", "zk://b", "zk://b"},
+	} {
+		s := server{storage: storage{url: test.store}, lockURL: test.lock}
+		if got := s.lockServer(); got != test.want {
+			t.Errorf("--store %q --lock %q locks at %s, want %s", test.store, test.lock, got, test.want)
+		}
+	}
+}

@@ -9,7 +9,9 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -122,16 +124,31 @@ func reachable(address net.Addr) net.Addr {
 	return address
 }
 
-func (s *server) openLocks(ctx context.Context, options ...lock.Option) (*lock.Client, error) {
-	url := s.lockURL
-	if url == "" {
-		if url = s.url; s.embedded() {
-			url = "memory://"
-		}
+// lease is how long a dead replica can stall a sale. It can be short, since a
+// lock that is lost too soon costs only a repeated batch.
+const lease = 4 * time.Second
+
+func (s *server) lockServer() string {
+	// A Redis that can forget grants nothing for max_ttl after it starts. All
+	// users of a namespace must agree on that, so ticketd has its own.
+	const redisOptions = "namespace=ticketd&max_ttl=2s"
+	switch {
+	case s.lockURL != "":
+		return s.lockURL
+	case s.embedded():
+		return "memory://"
+	case !strings.HasPrefix(strings.ToLower(s.url), "redis"):
+		return s.url
+	case strings.Contains(s.url, "?"):
+		return s.url + "&" + redisOptions
 	}
+	return s.url + "?" + redisOptions
+}
+
+func (s *server) openLocks(ctx context.Context, options ...lock.Option) (*lock.Client, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	locks, err := dial.Open(ctx, url, options...)
+	locks, err := dial.Open(ctx, s.lockServer(), append(options, lock.WithTTL(lease))...)
 	if err != nil {
 		return nil, fmt.Errorf("open the lock server: %w", err)
 	}
