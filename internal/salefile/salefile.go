@@ -38,6 +38,7 @@ func Read(r io.Reader) (File, error) {
 	if len(text) > MaxSize {
 		return File{}, fmt.Errorf("a sale file has at most %d MiB", MaxSize>>20)
 	}
+	text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" ")) // as pasted from a web page
 	root, err := parse(respellJSON(text))
 	if err != nil {
 		return File{}, err
@@ -80,7 +81,7 @@ func parse(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("not valid YAML or JSON: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, syntaxError(text, err)
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a file describes one sale, but a second document begins here", document.Line)
@@ -88,4 +89,20 @@ func parse(text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// syntaxError names the common causes for which the library has only a riddle.
+func syntaxError(text []byte, err error) error {
+	isJSON := bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+	for i, line := range strings.Split(string(text), "\n") {
+		switch content := strings.TrimSpace(line); {
+		case strings.HasPrefix(content, "```"):
+			return fmt.Errorf("line %d: remove the ``` lines around the sale", i+1)
+		case strings.HasPrefix(content, "//"):
+			return fmt.Errorf("line %d: a comment begins with #, not //", i+1)
+		case !isJSON && content != "" && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Errorf("line %d: YAML is indented with spaces, not tabs", i+1)
+		}
+	}
+	return fmt.Errorf("not valid YAML or JSON: %s", strings.TrimPrefix(err.Error(), "yaml: "))
 }

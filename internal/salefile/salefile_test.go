@@ -46,13 +46,14 @@ func TestSpellingsGiveTheSameSale(t *testing.T) {
 	}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plain)
 	for name, text := range map[string]string{
-		"BOM and CRLF": "\uFEFF" + strings.ReplaceAll(plain, "\n", "\r\n"),
-		"UTF-16":       utf16,
-		"no quotes":    strings.ReplaceAll(plain, `"`, ""),
-		"markers":      "---\n" + plain + "---\n",
-		"key styles":   strings.NewReplacer("max_per_buyer", "maxPerBuyer", "stops", "Stops", "opens_at", "opens-at").Replace(plain),
-		"numbers":      strings.NewReplacer("10\n", "010\n", "1200", `"1,200"`).Replace(plain),
-		"times":        strings.NewReplacer("T08:00:00+", " 08:00 +", "09:05", "9:05").Replace(plain),
+		"BOM and CRLF":    "\uFEFF" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"UTF-16":          utf16,
+		"no-break spaces": strings.ReplaceAll(plain, ": ", ":\u00a0"),
+		"no quotes":       strings.ReplaceAll(plain, `"`, ""),
+		"markers":         "---\n" + plain + "---\n",
+		"key styles":      strings.NewReplacer("max_per_buyer", "maxPerBuyer", "stops", "Stops", "opens_at", "opens-at").Replace(plain),
+		"numbers":         strings.NewReplacer("10\n", "010\n", "1200", `"1,200"`).Replace(plain),
+		"times":           strings.NewReplacer("T08:00:00+", " 08:00 +", "09:05", "9:05").Replace(plain),
 		"JSON": "{\n\t\"max_per_buyer\":10,\"opens_at\":\"2027-01-15T00:00:00Z\",\"title\":null,\n" +
 			"\t\"stops\":[{\"name\":\"\\u5e7f州南\",\"depart\":\"09:05\"},{\"name\":\"no\"}],\"classes\":[{\"name\":\"01\",\"stock\":1200.0}]}",
 	} {
@@ -83,7 +84,9 @@ func TestErrorsNameTheLineAndTheField(t *testing.T) {
 		edit("1200", "[1]"):                "line 7: classes[0].stock: must be a single value",
 		edit("+08:00", ""):                 "line 2: opens_at: \"2027-01-15T08:00:00\" is not a time with its UTC offset",
 		edit(`name: "no"`, "arrive: 9:30"): "line 5: stops[1].name: a name is required",
-		edit("  - name", "\t- name"):       "not valid YAML or JSON: line 5",
+		edit("  - name", "\t- name"):       "line 5: YAML is indented with spaces",
+		"```yaml\n" + plain + "```\n":      "line 1: remove the ```",
+		edit("1200}", "1200"):              "not valid YAML or JSON: line",
 		plain + "Max-Per-Buyer: 2\n":       "line 8: max_per_buyer: is given twice",
 		plain + "---\n" + plain:            "line 8: a file describes one sale",
 		strings.Repeat("#", MaxSize+1):     "at most 2 MiB",
