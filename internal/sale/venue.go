@@ -43,6 +43,9 @@ func newVenue(encoded string) (*venue, error) {
 func (v *venue) withinLimits() bool {
 	cars, seats := 0, 0
 	for _, class := range v.Classes {
+		if class.Stock != nil && *class.Stock < 0 {
+			return false
+		}
 		for _, car := range class.Cars {
 			if car.Seats < 1 || car.Seats > MaxSeats {
 				return false
