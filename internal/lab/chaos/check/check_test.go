@@ -101,8 +101,9 @@ func soundSale() *history.History {
 	order := func(key, state string) *history.Order {
 		return &history.Order{Number: "#" + key, Key: key, State: state, Class: "c", To: 1, Quantity: 1, Seats: []string{"1A"}}
 	}
-	call := func(second time.Duration, verb history.Verb, o *history.Order) history.Call {
-		return history.Call{Replica: "r", Verb: verb, Key: o.Key, Sent: second * time.Second, Answered: second*time.Second + 1, Status: 200, Order: o}
+	call := func(second int, verb history.Verb, o *history.Order) history.Call {
+		at := time.Duration(second) * time.Second
+		return history.Call{Replica: "r", Verb: verb, Key: o.Key, Sent: at, Answered: at + 1, Status: 200, Order: o}
 	}
 	return &history.History{
 		Calls: []history.Call{

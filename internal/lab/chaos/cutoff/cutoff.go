@@ -135,9 +135,10 @@ func (s scene) roles(ctx context.Context) (leader, follower *cluster.ZooKeeperSe
 	for _, server := range s.ensemble.Servers {
 		err := cluster.Await(ctx, func(ctx context.Context) error {
 			mode, err := server.Mode(ctx)
-			if mode == "leader" {
+			switch mode {
+			case "leader":
 				leader = server
-			} else if mode == "follower" {
+			case "follower":
 				follower = server
 			}
 			return err

@@ -41,13 +41,18 @@ func (w *witness) glance() (live bool) {
 	if w.record.Lost = w.hold.Context().Err() != nil; w.record.Lost {
 		return false
 	}
+	w.saw(now, w.hold.Remaining() > 0)
+	return true
+}
+
+// saw notes a live context, and whether the lease vouched for it.
+func (w *witness) saw(now history.Time, leased bool) {
 	w.record.Seen, w.glances = now, append(w.glances, now)
-	if w.hold.Remaining() > 0 {
+	if leased {
 		w.record.Sure = now
 	} else if awake := len(w.glances) - 1 - wakingGlances; awake >= 0 {
 		w.record.Sure = max(w.record.Sure, w.glances[awake])
 	}
-	return true
 }
 
 func (w *witness) write() { w.journal.Record(history.Event{Hold: &w.record}) }
