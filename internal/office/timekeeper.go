@@ -1,9 +1,13 @@
 package office
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/ticketlock/ticketlock/internal/ledger"
 )
 
 const (
@@ -62,21 +66,49 @@ func (o *Office) settleDue(settling *sync.Map, slots chan struct{}) error {
 	return err
 }
 
+// dropIdle lets the sales that outstay idleBase hold no more orders together
+// than the largest loaded sale, for which the replica needs room anyway. Without
+// that bound, one that moves from sale to sale would keep many minutes of them.
 func (o *Office) dropIdle(now time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	idlers, room := o.idlers(now)
+	slices.SortFunc(idlers, func(a, b idler) int { return cmp.Compare(a.idle, b.idle) })
+	for _, s := range idlers {
+		if s.orders <= room && s.idle < min(idleBase+time.Duration(s.orders)*idlePerOrder, idleLongest) {
+			room -= s.orders
+			continue
+		}
+		delete(o.desks, s.name)
+		if s.head.Position > o.seen[s.name].Position {
+			o.seen[s.name] = s.head
+		}
+	}
+}
+
+// An idler is a sale that has not been used for at least idleBase.
+type idler struct {
+	name   string
+	head   ledger.Mark
+	orders int
+	idle   time.Duration
+}
+
+// idlers also returns the orders of the largest sale that is not being written.
+func (o *Office) idlers(now time.Time) (idlers []idler, largest int) {
 	for name, d := range o.desks {
-		if d.used.Swap(false) || !d.state.TryRLock() {
+		if !d.state.TryRLock() {
 			d.idleSince = now
 			continue
 		}
 		head, orders := d.head, d.sale.Len()
 		d.state.RUnlock()
-		if now.Sub(d.idleSince) >= min(idleBase+time.Duration(orders)*idlePerOrder, idleLongest) {
-			delete(o.desks, name)
-			if head.Position > o.seen[name].Position {
-				o.seen[name] = head
-			}
+		largest = max(largest, orders)
+		if d.used.Swap(false) {
+			d.idleSince = now
+		} else if idle := now.Sub(d.idleSince); idle >= idleBase {
+			idlers = append(idlers, idler{name, head, orders, idle})
 		}
 	}
+	return idlers, largest
 }
