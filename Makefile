@@ -49,3 +49,7 @@ chaos: packages build ## Run locks and sales under random faults; ARGS='--durati
 .PHONY: cutoff
 cutoff: packages build ## Cut a holder's ZooKeeper server off from its leader, beside Curator
 	bin/ticketlab cutoff $(ARGS)
+
+.PHONY: soak
+soak: packages build ## Sell for ten minutes, and check that memory stays flat
+	bin/ticketlab soak $(ARGS)

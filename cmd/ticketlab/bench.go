@@ -15,7 +15,8 @@ import (
 
 func newBench() *cobra.Command {
 	var config bench.Config
-	var jsonPath string
+	var jsonPath, svgPath string
+	var saved []string
 	var list bool
 	cmd := &cobra.Command{
 		Use:   "bench [WORKLOAD...]",
@@ -25,7 +26,8 @@ checks the work of every round. A workload is chosen by its name, by the part
 before the slash, or by a shell pattern. Leave the machine otherwise idle.`,
 		Example: `  ticketlab bench --list
   ticketlab bench sell/nginx --rounds 5
-  ticketlab bench '*/direct' --json bench.json`,
+  ticketlab bench '*/direct' --json bench.json
+  ticketlab bench --from bench.json --svg bench.svg`,
 		RunE: func(cmd *cobra.Command, patterns []string) error {
 			workloads, err := bench.Select(bench.Workloads(), patterns)
 			if err != nil {
@@ -38,20 +40,28 @@ before the slash, or by a shell pattern. Leave the machine otherwise idle.`,
 			if config.Ticketlab, err = os.Executable(); err != nil {
 				return err
 			}
-			if err := checkWritable(jsonPath); err != nil {
+			if err := checkWritable(jsonPath, svgPath); err != nil {
 				return err
 			}
-			report, err := bench.Run(cmd.Context(), workloads, config)
+			var report bench.Report
+			if len(saved) > 0 {
+				report, err = bench.Load(saved, workloads)
+			} else {
+				report, err = bench.Run(cmd.Context(), workloads, config)
+			}
 			if len(report.Workloads) == 0 {
 				return err
 			}
-			return errors.Join(err, report.WriteTable(cmd.OutOrStdout()), save(config.Progress, jsonPath, report.WriteJSON))
+			return errors.Join(err, report.WriteTable(cmd.OutOrStdout()),
+				save(config.Progress, jsonPath, report.WriteJSON), save(config.Progress, svgPath, report.WriteSVG))
 		},
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&config.Rounds, "rounds", 3, "rounds for each contender")
 	flags.DurationVar(&config.Duration, "duration", 4*time.Second, "the length of a round, in whole seconds")
 	flags.StringVar(&jsonPath, "json", "", "write every round's figures to `FILE`")
+	flags.StringVar(&svgPath, "svg", "", "write a chart of ours beside the best peer to `FILE`")
+	flags.StringArrayVar(&saved, "from", nil, "run nothing, and report the figures that --json saved in `FILE`; may be repeated")
 	flags.BoolVar(&list, "list", false, "list the workloads and run none")
 	return cmd
 }

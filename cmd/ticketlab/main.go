@@ -34,6 +34,8 @@ removes them. It needs Debian's packages of those servers, and names any that is
 	root.AddCommand(
 		newLadder(),
 		newBench(),
+		newTimings(),
+		newSoak(),
 		newCluster(),
 		newShop(),
 		newChaos(),

@@ -65,6 +65,7 @@ func Workloads() []Workload {
 		lockingWorkloads(),
 		recipeWorkloads(),
 		sellingWorkloads(),
+		serviceWorkloads(),
 	)
 }
 

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/lock"
 )
 
@@ -23,27 +23,6 @@ func recipeWorkloads() []Workload {
 	return workloads
 }
 
-func startBackend(ctx context.Context, env Env, backend string) (url string, err error) {
-	switch backend {
-	case "zk":
-		return urlOf(startZooKeeper(ctx, env, 1))
-	case "redis":
-		return urlOf(env.Cluster.Redis(ctx, cluster.RedisOptions{}))
-	case "postgres":
-		return urlOf(env.Cluster.Postgres(ctx, cluster.PostgresOptions{Settings: []string{"max_connections=400"}}))
-	case "mysql":
-		return urlOf(env.Cluster.MariaDB(ctx, cluster.MariaDBOptions{Flags: []string{"--max-connections=400"}}))
-	}
-	return "memory://", nil
-}
-
-func urlOf[Server interface{ URL() string }](server Server, err error) (string, error) {
-	if err != nil {
-		return "", err
-	}
-	return server.URL(), nil
-}
-
 type recipe struct {
 	name  string
 	crowd crowd
@@ -51,7 +30,7 @@ type recipe struct {
 }
 
 func startRecipes(ctx context.Context, env Env, backend string) (contenders []Contender, err error) {
-	url, err := startBackend(ctx, env, backend)
+	url, err := rig.StartStore(ctx, env.Cluster, backend)
 	if err != nil {
 		return nil, err
 	}
