@@ -99,14 +99,31 @@ func (c Config) run(ctx context.Context, s scenario, progress *log.Logger) (Resu
 	for left := c.Duration; left > 0; left = time.Until(end) {
 		result.Episodes++
 		name := fmt.Sprintf("%s-%d", s.name, result.Episodes)
-		e := &episode{Config: c, scenario: s, random: c.randomFor(name)}
-		if err := e.run(ctx, name, min(left, s.episode), &result); err != nil {
-			progress.Printf("%s failed", name)
+		err := retrySetUp(ctx, progress, name, &result, func() error {
+			e := &episode{Config: c, scenario: s, random: c.randomFor(name)}
+			return e.run(ctx, name, min(left, s.episode), &result)
+		})
+		if err != nil {
+			progress.Printf("%s failed: %v", name, err)
 			return result, fmt.Errorf("%s, with --seed %d: %w", name, c.Seed, err)
 		}
 		progress.Printf("%s is clean: %d faults so far", name, result.faultCount())
 	}
 	return result, nil
+}
+
+// retrySetUp begins an episode again if it failed before its first fault, as
+// when a starved client gives up connecting.
+func retrySetUp(ctx context.Context, progress *log.Logger, name string, result *Result, play func() error) error {
+	const attempts = 4
+	for attempt := 1; ; attempt++ {
+		err := play()
+		_, missing := errors.AsType[*cluster.MissingError](err)
+		if !errors.Is(err, errSetUp) || missing || len(result.Violations) > 0 || attempt == attempts || ctx.Err() != nil {
+			return err
+		}
+		progress.Printf("%s begins again: %v", name, err)
+	}
 }
 
 // randomFor gives an episode the same numbers whichever others run beside it.

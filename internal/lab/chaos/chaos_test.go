@@ -97,6 +97,21 @@ func wantEvidence(t *testing.T, config chaos.Config, failure error, rule check.R
 	}
 }
 
+func TestSetUpThatFailsOnceIsRepeated(t *testing.T) {
+	t.Parallel()
+	config := configFor(t, "embedded")
+	flaky := filepath.Join(t.TempDir(), "ticketd")
+	script := fmt.Sprintf("#!/bin/sh\nmkdir \"$0.ran\" && exit 1\nexec %q \"$@\"\n", config.Ticketd)
+	if err := os.WriteFile(flaky, []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	var progress strings.Builder
+	config.Ticketd, config.Progress = flaky, &progress
+	if _, err := chaos.Run(t.Context(), config); err != nil || !strings.Contains(progress.String(), "begins again") {
+		t.Errorf("error = %v, after\n%s", err, &progress)
+	}
+}
+
 func TestBadChoiceIsNamed(t *testing.T) {
 	t.Parallel()
 	for want, spoil := range map[string]func(*chaos.Config){

@@ -22,6 +22,8 @@ import (
 // its buyers may each have just begun a call that has to time out.
 const sellingGrace = 15 * time.Second
 
+var errSetUp = errors.New("cannot set up")
+
 // An episode is one set of servers and clients, from their start until their
 // history is complete.
 type episode struct {
@@ -54,14 +56,8 @@ func (e *episode) play(ctx context.Context, d time.Duration) (err error) {
 		return err
 	}
 	defer e.journal.Close()
-	if err := e.deploy(e, ctx); err != nil {
-		return err
-	}
-	if err := e.startLockers(ctx); err != nil {
-		return err
-	}
-	if err := e.startSale(ctx); err != nil {
-		return err
+	if err := e.setUp(ctx); err != nil {
+		return fmt.Errorf("%w: %w", errSetUp, err)
 	}
 	err = e.injure(ctx, d)
 	if e.crowd != nil {
@@ -77,6 +73,16 @@ func (e *episode) play(ctx context.Context, d time.Duration) (err error) {
 		err = e.crowd.TakeStock(ctx, e.store.url)
 	}
 	return cmp.Or(err, e.journal.Err())
+}
+
+func (e *episode) setUp(ctx context.Context) error {
+	if err := e.deploy(e, ctx); err != nil {
+		return err
+	}
+	if err := e.startLockers(ctx); err != nil {
+		return err
+	}
+	return e.startSale(ctx)
 }
 
 func (e *episode) injure(ctx context.Context, d time.Duration) error {
