@@ -6,16 +6,17 @@ help: ## List these targets
 
 .PHONY: build
 build: ## Build the commands into bin/
-	go build -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -o bin/ ./cmd/...
 
 .PHONY: packages
 packages: ## Install the Debian packages that tests and the lab lack
 	@scripts/install-packages
 
 # Tests mostly wait for servers, so more packages run at once than there are cores.
+# Vetting is left to `make lint`, since the race build would analyse every dependency again.
 .PHONY: test
 test: packages ## Run every test against real servers, with the race detector
-	TICKETLOCK_REQUIRE_SERVERS=1 go test -race -p 4 -parallel 4 -timeout 12m ./...
+	TICKETLOCK_REQUIRE_SERVERS=1 go test -race -vet=off -p 4 -parallel 4 -timeout 12m ./...
 
 .PHONY: lint
 lint: ## Run golangci-lint and go vet

@@ -96,10 +96,11 @@ func TestCommandOutlastsItsLeaseWhileThatIsRenewed(t *testing.T) {
 func TestCommandDoesNotOutliveItsKeeper(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, newRoot(t))
-	holder := s.start(`sleep 300 & echo $! >grandchild; echo $PPID >keeper; wait`)
+	holder := s.start(`timeout 300 sh -c 'echo $$ >grandchild; exec sleep 300' & echo $PPID >keeper; wait`)
+	grandchild := s.pid("grandchild") // in a process group that timeout(1) made
 	clustertest.Check(t, syscall.Kill(s.pid("keeper"), syscall.SIGKILL))
 	holder.exits(exitSystem)
-	s.awaitState(s.pid("grandchild"), "Z")
+	s.awaitState(grandchild, "Z")
 }
 
 func TestStragglersEndBeforeTheLockIsFreedButDaemonsLive(t *testing.T) {

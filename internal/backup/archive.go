@@ -21,14 +21,15 @@ const maxArchiveAttempts = 10
 func Archive(ctx context.Context, store ledger.Store, name, path string, progress Progress) (Sale, error) {
 	catalogue := office.OpenCatalogue(store)
 	defer catalogue.Close()
-	listing, err := catalogue.Lookup(ctx, name)
-	if err == nil {
-		err = checkArchivable(ctx, store, listing)
-	}
-	if err != nil {
-		return Sale{}, err
-	}
 	for range maxArchiveAttempts {
+		listing, err := catalogue.Lookup(ctx, name)
+		if err != nil {
+			return Sale{}, err
+		}
+		checked, err := checkArchivable(ctx, store, listing)
+		if err != nil {
+			return Sale{}, err
+		}
 		saved, err := WriteFile(ctx, store, path, []string{name}, progress)
 		if err != nil {
 			return Sale{}, err
@@ -36,10 +37,8 @@ func Archive(ctx context.Context, store ledger.Store, name, path string, progres
 		if len(saved) == 0 || saved[0].Archived {
 			return Sale{}, errors.Join(fmt.Errorf("sale %q is already archived", name), os.Remove(path))
 		}
-		// The catalogue comes first: a listed sale without a ledger could be
-		// defined again, and would repeat its order sequence.
-		if err = catalogue.Archive(ctx, name); err == nil {
-			err = store.Remove(ctx, listing.Ledger(), saved[0].Head)
+		if err = ledger.ErrConflict; saved[0].Head == checked {
+			err = remove(ctx, store, catalogue, saved[0])
 		}
 		if err == nil {
 			return saved[0], nil
@@ -47,7 +46,7 @@ func Archive(ctx context.Context, store ledger.Store, name, path string, progres
 		if !errors.Is(err, ledger.ErrConflict) {
 			return Sale{}, fmt.Errorf("keep %s, and archive the sale again into another file: %w", path, err)
 		}
-		// A late refund got in, so the file is out of date.
+		// The sale has changed since it was checked, perhaps by a late refund.
 		if err := os.Remove(path); err != nil {
 			return Sale{}, err
 		}
@@ -55,39 +54,47 @@ func Archive(ctx context.Context, store ledger.Store, name, path string, progres
 	return Sale{}, fmt.Errorf("sale %q keeps changing; archive it again when its orders are at rest", name)
 }
 
-func checkArchivable(ctx context.Context, store ledger.Store, listing office.Listing) error {
-	if listing.Archived {
-		return nil // what is left to do is the removal
-	}
-	if listing.Restoring {
-		return fmt.Errorf("the restore of sale %q has not finished", listing.Name)
-	}
-	s, err := load(ctx, store, listing)
-	switch {
-	case err != nil:
+// remove marks the catalogue first: a listed sale without a ledger could be
+// defined again, and would repeat its order sequence.
+func remove(ctx context.Context, store ledger.Store, catalogue *office.Catalogue, saved Sale) error {
+	if err := catalogue.Archive(ctx, saved.Name); err != nil {
 		return err
-	case !s.Exists():
-		return sale.NotFound(listing.Name)
-	case s.Summary(time.Now()).Status != sale.StatusClosed:
-		return fmt.Errorf("sale %q is not closed; give it a closes_at that has passed", listing.Name)
-	case !s.Deadline().IsZero():
-		return fmt.Errorf("sale %q still has held or waiting orders; a running ticketd ends the next at %s",
-			listing.Name, s.Deadline().UTC().Format(time.RFC3339))
 	}
-	return nil
+	return store.Remove(ctx, saved.Ledger(), saved.Head)
 }
 
-func load(ctx context.Context, store ledger.Store, listing office.Listing) (*sale.Sale, error) {
-	s := sale.New(listing.Name, listing.Number)
+// checkArchivable returns the entry as of which the sale is over.
+func checkArchivable(ctx context.Context, store ledger.Store, listing office.Listing) (ledger.Mark, error) {
+	if listing.Restoring {
+		return ledger.Mark{}, fmt.Errorf("the restore of sale %q has not finished", listing.Name)
+	}
+	s, head, err := load(ctx, store, listing)
+	switch {
+	case err != nil:
+	case !s.Deadline().IsZero():
+		err = fmt.Errorf("sale %q still has held or waiting orders; a running ticketd ends the next at %s",
+			listing.Name, s.Deadline().UTC().Format(time.RFC3339))
+	case listing.Archived: // what is left to do is the removal
+	case !s.Exists():
+		err = sale.NotFound(listing.Name)
+	case s.Summary(time.Now()).Status != sale.StatusClosed:
+		err = fmt.Errorf("sale %q is not closed; give it a closes_at that has passed", listing.Name)
+	}
+	return head, err
+}
+
+func load(ctx context.Context, store ledger.Store, listing office.Listing) (s *sale.Sale, head ledger.Mark, err error) {
+	s = sale.New(listing.Name, listing.Number)
 	for page, err := range ledger.Pages(ctx, store, listing.Ledger(), ledger.Mark{}) {
 		if err != nil {
-			return nil, err
+			return nil, head, err
 		}
 		for i, e := range page.Entries {
 			if err := s.Apply(e.Payload); err != nil {
-				return nil, fmt.Errorf("sale %q, position %d: %w", listing.Name, page.After.Position+1+int64(i), err)
+				return nil, head, fmt.Errorf("sale %q, position %d: %w", listing.Name, page.After.Position+1+int64(i), err)
 			}
 		}
+		head = page.Last()
 	}
-	return s, nil
+	return s, head, nil
 }

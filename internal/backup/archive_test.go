@@ -83,6 +83,19 @@ func TestRefundDuringArchiveIsInTheFile(t *testing.T) {
 	}
 }
 
+func TestSaleReopenedDuringArchiveStays(t *testing.T) {
+	s := openShop(t, newSQLite(t), nil)
+	s.sell("a")
+	s.closeSale("a")
+	var once sync.Once
+	_, err := Archive(t.Context(), s.store, "a", filepath.Join(t.TempDir(), "archive"), func(string, int64, int64) {
+		once.Do(func() {
+			s.define("a", train())
+		})
+	})
+	wantError(t, err, "is not closed")
+}
+
 func TestInterruptedArchiveLosesNothing(t *testing.T) {
 	s := openShop(t, newSQLite(t), nil)
 	s.sell("a")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -80,8 +81,14 @@ func (j *job) kill() {
 		return
 	}
 	j.pass(syscall.SIGKILL)
-	for end := now().add(settleWithin); groupExists(j.group) && now() < end; {
-		time.Sleep(pollEvery)
+	for end := now().add(settleWithin); now() < end; time.Sleep(pollEvery) {
+		groups := slices.DeleteFunc(descendantGroups(true), func(group int) bool { return group == syscall.Getpgrp() })
+		if len(groups) == 0 && (adoptsOrphans || !groupExists(j.group)) {
+			return
+		}
+		for _, group := range groups {
+			_ = syscall.Kill(-group, syscall.SIGKILL) // it has just ended, or is not ours to signal
+		}
 	}
 }
 

@@ -43,6 +43,7 @@ type Runner struct {
 
 // NewRunner starts a keeper without waiting for it, so that it gets ready while the caller takes the lock.
 func NewRunner() (*Runner, error) {
+	adoptOrphans() // so that the command's descendants can be found if the keeper dies
 	keeper, socket, err := startKeeper()
 	if err != nil {
 		return nil, fmt.Errorf("start the %s process: %w", keeperName, err)

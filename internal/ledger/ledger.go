@@ -75,6 +75,9 @@ var (
 	ErrDiverged = errors.New("the store no longer holds an entry that it once did: it was put back to an older state, or the ledger was removed")
 	// ErrDamaged means that stored data is missing or fails its checksum.
 	ErrDamaged = errors.New("the ledger is damaged")
+	// ErrUnsettled means that an append failed, yet no other entry stands in its
+	// place, as when the ledger was removed meanwhile. It may be sent again.
+	ErrUnsettled = errors.New("the ledger's head does not match its last entry")
 	// ErrInvalid means that a name or an Append is outside the limits.
 	ErrInvalid = errors.New("invalid request")
 )

@@ -64,7 +64,7 @@ func (a Append) Outcome(next Page, err error) error {
 	case err != nil:
 		return err
 	case len(next.Entries) == 0:
-		return errors.New("the ledger's head does not match its last entry")
+		return ErrUnsettled
 	case next.Entries[0].ID != a.Entries[0].ID:
 		return ErrConflict
 	}

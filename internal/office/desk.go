@@ -24,6 +24,8 @@ type desk struct {
 	follower
 	sale  *sale.Sale // guarded by follower.state
 	mutex *lock.Mutex
+	// listed fails unless the catalogue, read afresh, still has the sale on offer.
+	listed func() error
 
 	used      atomic.Bool // since the last sweep
 	idleSince time.Time   // the sweeper's
@@ -198,6 +200,12 @@ func (d *desk) serveBatch() error {
 		}
 		d.answer(jobs, nil)
 		return nil
+	}
+	if after.Position == 0 { // an archived sale's ledger is empty too, and must not start again
+		if err := d.listed(); err != nil {
+			d.answer(all[:decided], err)
+			return nil
+		}
 	}
 	began := time.Now()
 	err := d.append(after, entry, deadline)

@@ -62,11 +62,12 @@ func (f *Failure) Unwrap() error { return f.Cause }
 
 func (s *site) failure(code sale.Code, cause error) error {
 	switch {
+	case code == OutcomeUnknown: // any other code would promise that nothing changed
 	case errors.Is(cause, ledger.ErrDiverged):
 		code = LedgerDiverged
 	case errors.Is(cause, ledger.ErrDamaged):
 		code = LedgerUnreadable
-	case code != OutcomeUnknown && s.ctx.Err() != nil:
+	case s.ctx.Err() != nil:
 		code = ShuttingDown
 	}
 	return &Failure{Code: code, Cause: cause}

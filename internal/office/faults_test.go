@@ -169,7 +169,7 @@ func TestReplicasRefuseAStoreThatWasPutBack(t *testing.T) {
 	newcomer := s.start(Options{})
 	for range 4 { // the ledger is shorter than it was, then as long, then longer
 		for _, o := range s.offices {
-			if err := s.fails(o, LedgerDiverged, &sale.Purchase{}); !strings.Contains(err.Error(), "older state") {
+			if err := s.fails(o, LedgerDiverged, &sale.Purchase{}); !strings.Contains(err, "older state") {
 				t.Fatalf("%q does not say why", err)
 			}
 			_, err := o.Availability(t.Context(), show, "", "")
@@ -185,7 +185,7 @@ func TestAnUnreadableEntryStopsOnlyItsSale(t *testing.T) {
 	check(t, err)
 	newer := ledger.Entry{ID: ledger.NewID(), Payload: []byte{sale.FormatVersion + 1, 0, 0}}
 	check(t, s.store.Append(t.Context(), showLedger, ledger.Append{After: head, Entries: []ledger.Entry{newer}}))
-	if err := s.fails(s.offices[0], LedgerUnreadable, &sale.Purchase{}); !strings.Contains(err.Error(), "entry 2: the entry has a newer format") {
+	if err := s.fails(s.offices[0], LedgerUnreadable, &sale.Purchase{}); !strings.Contains(err, "entry 2: the entry has a newer format") {
 		t.Fatalf("%q does not name the entry", err)
 	}
 	_, err = s.offices[0].Define(t.Context(), "other", counted(1))

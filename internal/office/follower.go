@@ -163,21 +163,22 @@ func (f *follower) append(after ledger.Mark, payload []byte, deadline time.Time)
 	ctx, cancel := context.WithTimeout(f.ctx, f.Patience)
 	defer cancel()
 	a := ledger.Append{After: after, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: payload}}, Deadline: deadline}
-	for pause := resendPause; ; pause *= 2 {
+	for pause, code := resendPause, StoreUnavailable; ; pause *= 2 {
 		err := f.store.Append(ctx, f.ledger, a)
 		switch {
 		case err == nil:
 			return f.absorb(after.Position, a.Entries)
 		case errors.Is(err, ledger.ErrConflict):
 			return ledger.ErrConflict
-		case errors.Is(err, ledger.ErrDiverged), errors.Is(err, ledger.ErrInvalid):
-			return f.failure(StoreUnavailable, err)
+		case errors.Is(err, ledger.ErrDiverged), errors.Is(err, ledger.ErrDamaged), errors.Is(err, ledger.ErrInvalid):
+			return f.failure(code, err)
 		}
+		code = OutcomeUnknown
 		// The entry may have landed. Only sending it again, unchanged, can tell.
 		select {
 		case <-time.After(min(pause, f.Patience/8)):
 		case <-ctx.Done():
-			return f.failure(OutcomeUnknown, err)
+			return f.failure(code, err)
 		}
 	}
 }

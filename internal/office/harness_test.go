@@ -3,6 +3,7 @@ package office
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -78,11 +79,11 @@ func (s *scene) must(o *Office, c sale.Command) sale.Order {
 	return out.Order
 }
 
-func (s *scene) fails(o *Office, code sale.Code, c sale.Command) error {
+func (s *scene) fails(o *Office, code sale.Code, c sale.Command) (message string) {
 	s.Helper()
 	_, err := o.Do(s.Context(), show, c)
 	wantCode(s, err, code)
-	return err
+	return fmt.Sprint(err)
 }
 
 // race spreads commands over the replicas all at once, and counts the results

@@ -96,6 +96,10 @@ func (o *Office) desk(ctx context.Context, name string) (*desk, error) {
 	defer o.mu.Unlock()
 	if d = o.desks[name]; d == nil {
 		d = newDesk(o.site, o.locks, listing, o.seen[name])
+		d.listed = func() error {
+			now, err := o.Lookup(o.ctx, listing.Name)
+			return cmp.Or(err, now.refusal())
+		}
 		o.desks[listing.Name] = d
 	}
 	return d, nil
@@ -104,7 +108,9 @@ func (o *Office) desk(ctx context.Context, name string) (*desk, error) {
 // explain tells a sale whose ledger is gone because it was archived from one
 // whose ledger was lost.
 func (o *Office) explain(ctx context.Context, name string, err error) error {
-	if refusal, _ := errors.AsType[sale.Refusal](err); refusal.Code != sale.SaleNotFound && !errors.Is(err, ledger.ErrDiverged) {
+	refusal, _ := errors.AsType[sale.Refusal](err)
+	failure, failed := errors.AsType[*Failure](err)
+	if refusal.Code != sale.SaleNotFound && (!failed || failure.Code != LedgerDiverged) {
 		return err
 	}
 	if listing, lookupErr := o.Lookup(ctx, name); lookupErr == nil && listing.Archived {

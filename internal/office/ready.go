@@ -43,7 +43,7 @@ func (o *Office) probe(ctx context.Context) error {
 		if err == nil {
 			_ = o.store.Remove(ctx, probeLedger, ledger.Mark{Position: head.Position + 1, ID: entry.ID}) // or the next probe will
 		}
-		if !errors.Is(err, ledger.ErrConflict) && !errors.Is(err, ledger.ErrDiverged) { // those mean another replica's probe
+		if !errors.Is(err, ledger.ErrConflict) && !errors.Is(err, ledger.ErrDiverged) && !errors.Is(err, ledger.ErrUnsettled) { // those mean another replica's probe
 			return err
 		}
 	}

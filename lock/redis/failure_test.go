@@ -170,6 +170,17 @@ func TestADeletedKeyNeverMakesTwoHolders(t *testing.T) {
 	succeeds(t, b, hold)
 }
 
+func TestAPauseOutlastsTheClientThatBeganIt(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	take(t, open(t, server.URL(), lock.WithTTL(time.Hour)), "x")
+	do(t, server, "DEL ticketlock:v1:{locks}:index")
+	ok(t, open(t, server.URL()).Close())
+	if seconds := do(t, server, "TTL ticketlock:v1:{locks}:server"); len(seconds) != len("3600") {
+		t.Fatalf("the record of the pause expires in %s s, before the forgotten holder's lease of an hour", seconds)
+	}
+}
+
 func TestANewReplicaDisturbsNothing(t *testing.T) {
 	t.Parallel()
 	server := clustertest.Redis(t, cluster.RedisOptions{})

@@ -14,7 +14,7 @@ end
 -- resumeAt is when every holder that the server may have forgotten has stopped.
 local function resumeAt(was, history, promoted)
   if call('EXISTS', leases, claims, index) > 0 or was.history and was.history ~= history or promoted and not was.history then
-    return now + longestGranted() -- nothing tells when the loss was
+    return math.max(now + longestGranted(), was.resume or 0) -- nothing tells when the loss was
   elseif was.history then
     return was.resume
   elseif durable == '1' then

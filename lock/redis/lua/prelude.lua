@@ -111,10 +111,11 @@ local function enter()
   end
 end
 
--- extend keeps the keys as long as the last lease, so crashed clients leave nothing.
+-- extend keeps the keys as long as the last lease or pause, so crashed clients leave nothing.
 local function extend(now, ttl)
   call('ZADD', leases, now + ttl, lease)
-  local last = math.ceil(call('ZRANGE', leases, -1, -1, 'WITHSCORES')[2] / 1000)
+  local last = math.max(call('ZRANGE', leases, -1, -1, 'WITHSCORES')[2], call('HGET', server, 'resume'))
+  last = math.ceil(last / 1000)
   for i = call('HGET', server, 'promoted') and 2 or 1, 4 do
     call('PEXPIREAT', KEYS[i], last)
   end
