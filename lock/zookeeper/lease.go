@@ -37,6 +37,7 @@ type lease struct {
 func newLease(b *Backend) *lease {
 	return &lease{
 		Backend: b,
+		node:    b.config.Root + "/" + ownPrefix + "-lease-" + rand.Text(),
 		claims:  make(map[string]*claim),
 		doubts:  make(map[string]doubt),
 		parents: make(map[string]*parent),
@@ -58,7 +59,7 @@ func (l *lease) open(ctx context.Context, ttl time.Duration, owner driver.Owner)
 
 	select {
 	case <-s.opened:
-		err = l.do(ctx, l.introduce)
+		err = l.moveIn(ctx)
 	case <-s.ctx.Done():
 		err = context.Cause(s.ctx)
 	case <-ctx.Done():
@@ -73,14 +74,24 @@ func (l *lease) open(ctx context.Context, ttl time.Duration, owner driver.Owner)
 	return nil
 }
 
+// moveIn sees the introduction through a broken connection, which the session survives.
+func (l *lease) moveIn(ctx context.Context) error {
+	for {
+		err := l.do(ctx, l.introduce)
+		if err == nil || ctx.Err() != nil || is(err, driver.ErrRefused, driver.ErrExpired) {
+			return err
+		}
+		time.Sleep(roundPause)
+	}
+}
+
 func (l *lease) introduce() error {
 	if l.config.User != "" {
 		if err := l.conn.AddAuth("digest", []byte(l.config.User+":"+l.config.Password)); err != nil {
 			return fmt.Errorf("authenticate: %w", err)
 		}
 	}
-	l.node = l.config.Root + "/" + ownPrefix + "-lease-" + rand.Text()
-	if err := l.create(l.node, nil, zk.FlagEphemeral); err != nil {
+	if err := unless(l.create(l.node, nil, zk.FlagEphemeral), zk.ErrNodeExists); err != nil {
 		return fmt.Errorf("create a node under %s/: %w", l.config.Root, err)
 	}
 	return nil

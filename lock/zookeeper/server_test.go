@@ -144,6 +144,13 @@ func TestLostReplyToAClaimAndToItsRecovery(t *testing.T) {
 	take(t, observer.Mutex("unheard").TryLock)
 }
 
+func TestOpeningSurvivesABrokenConnection(t *testing.T) {
+	link := clustertest.Link(t, clustertest.SharedZooKeeper(t).Addr())
+	lost := link.LoseReply(func(request []byte) bool { return bytes.Contains(request, []byte("-lease-")) })
+	take(t, client(t, backend(t, "zk://"+link.Addr)).Mutex("opened").Lock)
+	<-lost
+}
+
 func TestUncontendedLockTakesOneRequest(t *testing.T) {
 	var requests requestCounter
 	b, err := New(Config{Servers: clustertest.SharedZooKeeper(t).Addrs(), Dial: requests.dial})
