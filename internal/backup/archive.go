@@ -69,16 +69,15 @@ func checkArchivable(ctx context.Context, store ledger.Store, listing office.Lis
 		return ledger.Mark{}, fmt.Errorf("the restore of sale %q has not finished", listing.Name)
 	}
 	s, head, err := load(ctx, store, listing)
-	switch {
+	switch listed := !listing.Archived; { // otherwise only the removal is left to do
 	case err != nil:
+	case listed && !s.Exists():
+		err = sale.NotFound(listing.Name)
+	case listed && s.Summary(time.Now()).Status != sale.StatusClosed:
+		err = fmt.Errorf("sale %q is not closed; give it a closes_at that has passed", listing.Name)
 	case !s.Deadline().IsZero():
 		err = fmt.Errorf("sale %q still has held or waiting orders; a running ticketd ends the next at %s",
 			listing.Name, s.Deadline().UTC().Format(time.RFC3339))
-	case listing.Archived: // what is left to do is the removal
-	case !s.Exists():
-		err = sale.NotFound(listing.Name)
-	case s.Summary(time.Now()).Status != sale.StatusClosed:
-		err = fmt.Errorf("sale %q is not closed; give it a closes_at that has passed", listing.Name)
 	}
 	return head, err
 }
