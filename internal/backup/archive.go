@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,10 +38,7 @@ func Archive(ctx context.Context, store ledger.Store, name, path string, progres
 		if len(saved) == 0 || saved[0].Archived {
 			return Sale{}, errors.Join(fmt.Errorf("sale %q is already archived", name), os.Remove(path))
 		}
-		if err = ledger.ErrConflict; saved[0].Head == checked {
-			err = remove(ctx, store, catalogue, saved[0])
-		}
-		if err == nil {
+		if err = remove(ctx, store, catalogue, listing, checked); err == nil {
 			return saved[0], nil
 		}
 		if !errors.Is(err, ledger.ErrConflict) {
@@ -54,13 +52,17 @@ func Archive(ctx context.Context, store ledger.Store, name, path string, progres
 	return Sale{}, fmt.Errorf("sale %q keeps changing; archive it again when its orders are at rest", name)
 }
 
-// remove marks the catalogue first: a listed sale without a ledger could be
-// defined again, and would repeat its order sequence.
-func remove(ctx context.Context, store ledger.Store, catalogue *office.Catalogue, saved Sale) error {
-	if err := catalogue.Archive(ctx, saved.Name); err != nil {
+// remove deletes a ledger that has not grown since it was checked, and so is the
+// one that was saved. The catalogue is marked first: a listed sale without a
+// ledger could be defined again, and would repeat its order sequence.
+func remove(ctx context.Context, store ledger.Store, catalogue *office.Catalogue, listing office.Listing, checked ledger.Mark) error {
+	if head, err := store.Head(ctx, listing.Ledger()); err != nil || head != checked {
+		return cmp.Or(err, ledger.ErrConflict)
+	}
+	if err := catalogue.Archive(ctx, listing.Name); err != nil {
 		return err
 	}
-	return store.Remove(ctx, saved.Ledger(), saved.Head)
+	return store.Remove(ctx, listing.Ledger(), checked)
 }
 
 // checkArchivable returns the entry as of which the sale is over.
