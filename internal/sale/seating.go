@@ -84,9 +84,10 @@ func (u *usher) closestFree() closeness {
 	if closest := u.layout.closest(u.party); closest != sideBySide {
 		return closest
 	}
-	run, next := uint(min(u.party, 64)), uint64(0)
+	run := uint(min(u.party, 64))
 	for word, free := range u.vacant {
-		if next = 0; word+1 < len(u.vacant) {
+		var next uint64
+		if word+1 < len(u.vacant) {
 			next = u.vacant[word+1]
 		}
 		starts := free

@@ -79,7 +79,7 @@ func (l *lease) Await(ctx context.Context, name string, claims []driver.Claim) e
 	}
 	topics, args := make([]topic, len(claims)), make([]any, 0, 2*len(claims))
 	for i, c := range claims {
-		topics[i], args = topic{claim: c.Key}, append(args, c.Key, c.Shape.String())
+		topics[i], args = topic{claim: c.Key}, append(args, c.Key, c.String())
 	}
 	return l.listener.await(ctx, topics, func() (time.Duration, error) {
 		microseconds, err := l.run(ctx, watchScript, args...).Int64()

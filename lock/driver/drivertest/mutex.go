@@ -124,12 +124,12 @@ func cancellingAtAnyInstantLeavesNothing(f *fixture) {
 	span := time.Since(start) / 2 // of a few acquisitions
 
 	const steps = 100
-	for step := range time.Duration(steps) {
+	for step := range steps {
 		f.crowd(2, func(ctx context.Context, i int) error {
 			if i == 0 {
 				return a.Mutex(f.name).Do(ctx, r.visit)
 			}
-			ctx, cancel := context.WithTimeout(ctx, span*step/steps)
+			ctx, cancel := context.WithTimeout(ctx, span*time.Duration(step)/steps)
 			defer cancel()
 			if err := b.Mutex(f.name).Do(ctx, r.visit); !errors.Is(err, context.DeadlineExceeded) {
 				return err
