@@ -16,11 +16,11 @@ packages: ## Install the Debian packages that tests and the lab lack
 # Vetting is left to `make lint`, since the race build would analyse every dependency again.
 .PHONY: test
 test: packages ## Run every test against real servers, with the race detector
-	TICKETLOCK_REQUIRE_SERVERS=1 go test -race -vet=off -p 4 -parallel 4 -timeout 12m ./...
+	TICKETLOCK_REQUIRE_SERVERS=1 go test -race -count=1 -vet=off -p 4 -parallel 4 -timeout 12m ./...
 
 .PHONY: test-names
 test-names: packages ## Lock a million names on each backend, and see that nothing is left
-	TICKETLOCK_REQUIRE_SERVERS=1 TICKETLOCK_TEST_NAMES=1000000 go test -p 1 -timeout 1h -v \
+	TICKETLOCK_REQUIRE_SERVERS=1 TICKETLOCK_TEST_NAMES=1000000 go test -count=1 -p 1 -timeout 1h -v \
 		-run '(Conformance|Conforms)$$/ManyNamesLeaveNothing' ./lock/memory ./lock/zookeeper ./lock/redis ./lock/sql
 
 .PHONY: lint
