@@ -1,16 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/ticketlock/ticketlock/internal/backup"
 	"github.com/ticketlock/ticketlock/internal/ledger"
@@ -99,22 +96,6 @@ func archiveCommand() *cobra.Command {
 	s.addWriterFlags(cmd.Flags())
 	fromEnvironment(cmd.Flags())
 	return cmd
-}
-
-func (s *storage) addWriterFlags(flags *pflag.FlagSet) {
-	s.addFlags(flags)
-	flags.BoolVar(&s.acceptLostWrites, "accept-lost-writes", false, "use a store that can lose acknowledged orders, or will not show its settings")
-}
-
-// openExisting does not answer a mistyped path by creating an empty store there.
-func (s *storage) openExisting(ctx context.Context) (ledger.Store, error) {
-	path := cmp.Or(strings.TrimPrefix(strings.TrimPrefix(s.url, "sqlite:"), "//"), s.database())
-	if s.embedded() {
-		if _, err := os.Stat(path); err != nil {
-			return nil, fmt.Errorf("name the store with --data or --store: %w", err)
-		}
-	}
-	return s.open(ctx)
 }
 
 // transfer runs work on the store, and lists the sales that it finished even if it then failed.

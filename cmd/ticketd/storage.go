@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -30,6 +31,11 @@ func (s *storage) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.url, "store", "", "redis:// or postgres:// `URL` of a shared store, instead of the embedded one")
 }
 
+func (s *storage) addWriterFlags(flags *pflag.FlagSet) {
+	s.addFlags(flags)
+	flags.BoolVar(&s.acceptLostWrites, "accept-lost-writes", false, "use a store that can lose acknowledged orders, or will not show its settings")
+}
+
 func (s *storage) embedded() bool { return s.url == "" || strings.HasPrefix(s.url, "sqlite:") }
 
 func (s *storage) database() string { return filepath.Join(s.data, "ledger.db") }
@@ -49,4 +55,15 @@ func (s *storage) open(ctx context.Context) (ledger.Store, error) {
 		return nil, fmt.Errorf("open the store: %w", err)
 	}
 	return store, nil
+}
+
+// openExisting does not answer a mistyped path by creating an empty store there.
+func (s *storage) openExisting(ctx context.Context) (ledger.Store, error) {
+	path := cmp.Or(strings.TrimPrefix(strings.TrimPrefix(s.url, "sqlite:"), "//"), s.database())
+	if s.embedded() {
+		if _, err := os.Stat(path); err != nil {
+			return nil, fmt.Errorf("name the store with --data or --store: %w", err)
+		}
+	}
+	return s.open(ctx)
 }

@@ -64,9 +64,6 @@ func (s *Sale) Deadline() time.Time {
 	return instant(s.deadlines.first().rank)
 }
 
-// Due reports whether a batch begun now would expire something.
-func (s *Sale) Due(now time.Time) bool { return s.due(s.stampAt(now)) }
-
 func (s *Sale) due(stamp int64) bool {
 	return s.deadlines.Len() > 0 && s.deadlines.first().rank <= stamp
 }
