@@ -63,22 +63,20 @@ linters:
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/lock/internal
         lock-memory:
           list-mode: strict
           files: ["${base-path}/lock/memory/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/lock/internal
         lock-zookeeper:
           list-mode: strict
           files: ["${base-path}/lock/zookeeper/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/lock/internal
             - github.com/ticketlock/ticketlock/internal/serverurl
+            - github.com/ticketlock/ticketlock/internal/sleep
             - github.com/go-zookeeper/zk
         lock-redis:
           list-mode: strict
@@ -86,8 +84,9 @@ linters:
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/lock/internal
             - github.com/ticketlock/ticketlock/internal/redisurl
+            - github.com/ticketlock/ticketlock/internal/lockurl
+            - github.com/ticketlock/ticketlock/internal/sleep
             - github.com/redis/go-redis/v9
         lock-sql:
           list-mode: strict
@@ -95,16 +94,22 @@ linters:
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/lock/internal
             - github.com/ticketlock/ticketlock/internal/sqlurl
+            - github.com/ticketlock/ticketlock/internal/serverurl
+            - github.com/ticketlock/ticketlock/internal/sleep
             - github.com/jackc/pgx/v5
             - github.com/go-sql-driver/mysql
         library:
           list-mode: lax
           files: ["${base-path}/lock/**", "!$test"]
+          allow:
+            - github.com/ticketlock/ticketlock/internal/lockurl
+            - github.com/ticketlock/ticketlock/internal/redisurl
+            - github.com/ticketlock/ticketlock/internal/serverurl
+            - github.com/ticketlock/ticketlock/internal/sleep
+            - github.com/ticketlock/ticketlock/internal/sqlurl
           deny:
-            - { pkg: github.com/ticketlock/ticketlock/internal/sale, desc: the library knows nothing of the service }
-            - { pkg: github.com/ticketlock/ticketlock/internal/ledger, desc: the library knows nothing of the service }
+            - { pkg: github.com/ticketlock/ticketlock/internal, desc: the library knows nothing of the service }
         sale:
           list-mode: lax
           files: ["${base-path}/internal/sale/*.go", "!$test"]
@@ -126,6 +131,13 @@ linters:
           deny:
             - { pkg: github.com/ticketlock/ticketlock/internal/sale, desc: a checker shares no code with what it checks }
             - { pkg: github.com/ticketlock/ticketlock/internal/office, desc: a checker shares no code with what it checks }
+        chaos-check:
+          list-mode: strict
+          files: ["${base-path}/internal/lab/chaos/check/**"]
+          allow:
+            - $gostd
+            - github.com/ticketlock/ticketlock/internal/lab/chaos/history
+            - github.com/anishathalye/porcupine
         office:
           list-mode: lax
           files: ["${base-path}/internal/office/**", "!$test"]
@@ -133,6 +145,13 @@ linters:
             - { pkg: github.com/ticketlock/ticketlock/internal/httpapi, desc: the API uses the office }
             - { pkg: github.com/ticketlock/ticketlock/internal/console, desc: the console uses the office }
             - { pkg: net/http, desc: the office knows nothing of HTTP }
+        httpapi:
+          list-mode: lax
+          files: ["${base-path}/internal/httpapi/**", "!$test"]
+          deny:
+            - { pkg: github.com/ticketlock/ticketlock/internal/ledger, desc: the API reaches a store only through the office }
+            - { pkg: github.com/ticketlock/ticketlock/lock, desc: the API reaches a lock only through the office }
+            - { pkg: github.com/ticketlock/ticketlock/internal/console, desc: the console is mounted on the API from outside }
         product:
           list-mode: lax
           files:
@@ -151,6 +170,7 @@ linters:
           allow:
             - github.com/ticketlock/ticketlock/deploy
             - github.com/ticketlock/ticketlock/internal/cluster
+            - github.com/ticketlock/ticketlock/internal/sleep
           deny:
             - { pkg: github.com/ticketlock/ticketlock, desc: every package's tests import cluster }
 
