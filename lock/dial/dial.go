@@ -5,12 +5,13 @@ package dial
 import (
 	"context"
 	"fmt"
-	"net/url"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/lockurl"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/driver"
 	"github.com/ticketlock/ticketlock/lock/memory"
@@ -28,9 +29,9 @@ import (
 //	memory://
 //
 // Every URL takes the parameters ttl (a duration), label, and strict (true or
-// false), which stand for the options of package lock and override them. The
-// others are the backend's. A bad URL gives an error that wraps
-// [lock.ErrInvalid] and never shows the password.
+// false), which stand for the options of package lock and override them, except that
+// strict=false does not undo [lock.WithStrictOrder]. The others are the backend's.
+// A bad URL gives an error that wraps [lock.ErrInvalid] and never shows the password.
 func Open(ctx context.Context, rawURL string, options ...lock.Option) (*lock.Client, error) {
 	backendURL, fromURL, err := splitOptions(strings.TrimSpace(rawURL))
 	if err != nil {
@@ -69,33 +70,20 @@ func newBackend(rawURL string) (driver.Backend, error) {
 
 // splitOptions takes the parameters that every backend has out of a URL, and leaves the rest as written.
 func splitOptions(rawURL string) (rest string, options []lock.Option, err error) {
-	rest, query, _ := strings.Cut(rawURL, "?")
-	var others []string
-	for pair := range strings.SplitSeq(query, "&") {
-		key, value, _ := strings.Cut(pair, "=")
-		switch key {
-		case "":
-		case "ttl", "label", "strict":
+	rest, taken, err := lockurl.CutClient(rawURL)
+	for _, key := range slices.Sorted(maps.Keys(taken)) {
+		for _, value := range taken[key] {
 			option, err := parseOption(key, value)
 			if err != nil {
 				return "", nil, err
 			}
 			options = append(options, option...)
-		default:
-			others = append(others, pair)
 		}
 	}
-	if len(others) > 0 {
-		rest += "?" + strings.Join(others, "&")
-	}
-	return rest, options, nil
+	return rest, options, err
 }
 
-func parseOption(key, escaped string) ([]lock.Option, error) {
-	value, err := url.QueryUnescape(escaped)
-	if err != nil {
-		return nil, fmt.Errorf("parameter %s has a stray %%", key)
-	}
+func parseOption(key, value string) ([]lock.Option, error) {
 	switch key {
 	case "ttl":
 		ttl, err := time.ParseDuration(value)

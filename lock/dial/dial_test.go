@@ -21,6 +21,7 @@ func badURLs() map[string]string {
 		"memory://?tll=3s":                       "no parameters but",
 		"memory://?ttl=10":                       "ttl must be a duration",
 		"memory://?ttl=1ms":                      "ttl 1ms",
+		"memory://?label=100%":                   "label has a stray %",
 		"memory://?strict=perhaps":               "true or false",
 		"zk://":                                  "host or host:port",
 		"zk://app:s3cret@host:99999":             "port",

@@ -13,13 +13,13 @@ package redis
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/ticketlock/ticketlock/internal/lockurl"
 	"github.com/ticketlock/ticketlock/internal/redisurl"
 )
 
@@ -100,11 +100,7 @@ func FromURL(rawURL string) (*Backend, error) {
 }
 
 func splitOptions(rawURL string) (serverURL string, options []Option, err error) {
-	serverURL, rawQuery, _ := strings.Cut(rawURL, "?")
-	query, err := url.ParseQuery(rawQuery)
-	if err != nil || strings.ContainsAny(rawQuery, "@#") {
-		return rawURL, nil, nil //nolint:nilerr // redisurl says what is wrong, without quoting it
-	}
+	serverURL, query, err := lockurl.CutRedis(rawURL)
 	if query.Has("namespace") {
 		options = append(options, WithNamespace(strings.Join(query["namespace"], ",")))
 	}
@@ -115,9 +111,7 @@ func splitOptions(rawURL string) (serverURL string, options []Option, err error)
 		}
 		options = append(options, WithMaxTTL(ttl))
 	}
-	query.Del("namespace")
-	query.Del("max_ttl")
-	return serverURL + "?" + query.Encode(), options, nil
+	return serverURL, options, err
 }
 
 // Close implements [driver.Backend]. It leaves open a client that was given to [New].

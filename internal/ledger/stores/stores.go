@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/ticketlock/ticketlock/internal/ledger"
 	"github.com/ticketlock/ticketlock/internal/ledger/redisledger"
 	"github.com/ticketlock/ticketlock/internal/ledger/sqlledger"
+	"github.com/ticketlock/ticketlock/internal/lockurl"
 )
 
 // Options are the choices that a URL does not carry.
@@ -33,27 +33,32 @@ func Open(ctx context.Context, url string, opts Options) (ledger.Store, error) {
 }
 
 func open(ctx context.Context, url string, opts Options) (ledger.Store, error) {
+	if path, _ := SQLitePath(url); path != "" {
+		return sqlledger.OpenSQLite(ctx, path)
+	}
+	url, _, err := lockurl.CutClient(url) // so that one URL can name both the store and the lock
+	if err != nil {
+		return nil, err
+	}
 	scheme, rest, _ := strings.Cut(url, ":")
 	switch scheme = strings.ToLower(scheme); scheme {
-	case "sqlite":
-		if path := strings.TrimPrefix(rest, "//"); path != "" {
-			return sqlledger.OpenSQLite(ctx, path)
-		}
 	case "redis", "rediss":
-		return redisledger.Open(ctx, withoutLockParameters(url), opts.AcceptLostWrites)
+		// Ignoring a namespace would let two deployments that seem to be apart share their sales.
+		if _, taken, _ := lockurl.CutRedis(url); len(taken) > 0 {
+			return nil, errors.New("namespace and max_ttl concern only locks, and belong in --lock; to keep two stores apart, give each a database or a server of its own")
+		}
+		return redisledger.Open(ctx, url, opts.AcceptLostWrites)
 	case "postgres", "postgresql":
-		return sqlledger.OpenPostgres(ctx, withoutLockParameters(scheme+":"+rest), opts.AcceptLostWrites)
+		return sqlledger.OpenPostgres(ctx, scheme+":"+rest, opts.AcceptLostWrites)
 	}
 	return nil, errors.New("a store's URL is sqlite:PATH, or begins with redis://, rediss:// or postgres://")
 }
 
-// withoutLockParameters drops what lock/dial reads, so that one URL can name
-// both the store and the lock.
-func withoutLockParameters(url string) string {
-	base, query, _ := strings.Cut(url, "?")
-	kept := slices.DeleteFunc(strings.Split(query, "&"), func(parameter string) bool {
-		name, _, _ := strings.Cut(parameter, "=")
-		return name == "ttl" || name == "label" || name == "strict"
-	})
-	return strings.TrimSuffix(base+"?"+strings.Join(kept, "&"), "?")
+// SQLitePath returns the file that a sqlite: URL names, and false for any other URL.
+func SQLitePath(url string) (path string, ok bool) {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(url), ":")
+	if !strings.EqualFold(scheme, "sqlite") {
+		return "", false
+	}
+	return strings.TrimPrefix(rest, "//"), true
 }

@@ -34,9 +34,11 @@ func TestSpellingsOfAURLOpenTheSameStore(t *testing.T) {
 func TestRefusalsSayWhatToDo(t *testing.T) {
 	careless := clustertest.Redis(t, cluster.RedisOptions{Password: "hunter2", Config: []string{"appendfsync no"}})
 	for url, want := range map[string]string{
-		"mysql://u:hunter2@127.0.0.1/db": "sqlite:PATH",
-		"sqlite:":                        "sqlite:PATH",
-		careless.URL():                   "--accept-lost-writes",
+		"mysql://u:hunter2@127.0.0.1/db":              "sqlite:PATH",
+		"sqlite:":                                     "sqlite:PATH",
+		careless.URL() + "?namespace=shop":            "belong in --lock",
+		careless.URL() + "?max_ttl=2s&label=job@host": "belong in --lock",
+		careless.URL():                                "--accept-lost-writes",
 	} {
 		s, err := Open(t.Context(), url, Options{})
 		if s != nil || err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

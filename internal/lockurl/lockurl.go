@@ -1,0 +1,44 @@
+// Package lockurl takes the lock's own parameters out of a URL. What is left
+// names only a server, and stays as it was written.
+package lockurl
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// CutClient takes out the parameters that every backend has: ttl, label and strict.
+func CutClient(rawURL string) (rest string, taken url.Values, err error) {
+	return cut(rawURL, "ttl", "label", "strict")
+}
+
+// CutRedis takes out the parameters of the Redis backend: namespace and max_ttl.
+func CutRedis(rawURL string) (rest string, taken url.Values, err error) {
+	if _, query, _ := strings.Cut(rawURL, "?"); strings.ContainsAny(query, "@#") {
+		return rawURL, nil, nil // a password has spilled into the query, as package redisurl will say
+	}
+	return cut(rawURL, "namespace", "max_ttl")
+}
+
+func cut(rawURL string, names ...string) (rest string, taken url.Values, err error) {
+	rest, query, _ := strings.Cut(rawURL, "?")
+	taken = url.Values{}
+	var others []string
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, escaped, _ := strings.Cut(pair, "="); slices.Contains(names, name) {
+			value, err := url.QueryUnescape(escaped)
+			if err != nil {
+				return "", nil, fmt.Errorf("parameter %s has a stray %%", name)
+			}
+			taken.Add(name, value)
+		} else if name != "" {
+			others = append(others, pair)
+		}
+	}
+	if len(others) > 0 {
+		rest += "?" + strings.Join(others, "&")
+	}
+	return rest, taken, nil
+}
