@@ -82,11 +82,18 @@ func Addresses(hosts []string, defaultPort string) ([]string, error) {
 		if err != nil || u.Hostname() == "" || strings.ContainsAny(host, "/?#@") {
 			return nil, errors.New("each server must be given as host or host:port")
 		}
-		port := cmp.Or(u.Port(), defaultPort)
-		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-			return nil, errors.New("a port must be between 1 and 65535")
+		if addrs[i], err = Address(u, defaultPort); err != nil {
+			return nil, err
 		}
-		addrs[i] = net.JoinHostPort(u.Hostname(), port)
 	}
 	return addrs, nil
+}
+
+// Address checks the port of a URL that has one host, and returns host:port.
+func Address(u *url.URL, defaultPort string) (string, error) {
+	port := cmp.Or(u.Port(), defaultPort)
+	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return "", errors.New("a port must be between 1 and 65535")
+	}
+	return net.JoinHostPort(u.Hostname(), port), nil
 }

@@ -23,7 +23,7 @@ func tlsConfig(secure bool, secureScheme string, query url.Values) (*tls.Config,
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: query.Get("tls_server_name")}
 	var err error
 	if query.Has("tls_ca") {
-		if config.RootCAs, err = loadAuthorities(query.Get("tls_ca")); err != nil {
+		if config.RootCAs, err = LoadAuthorities(query.Get("tls_ca")); err != nil {
 			return nil, fmt.Errorf("tls_ca: %w", err)
 		}
 	}
@@ -40,7 +40,8 @@ func tlsConfig(secure bool, secureScheme string, query url.Values) (*tls.Config,
 	return config, nil
 }
 
-func loadAuthorities(path string) (*x509.CertPool, error) {
+// LoadAuthorities reads the certificates to trust from a PEM file.
+func LoadAuthorities(path string) (*x509.CertPool, error) {
 	pem, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err

@@ -4,21 +4,18 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"database/sql"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/ticketlock/ticketlock/internal/serverurl"
 	"github.com/ticketlock/ticketlock/internal/sqlurl"
 )
 
@@ -120,11 +117,8 @@ func mysqlAddress(u *url.URL, socket string) (network, address string, err error
 	if socket != "" {
 		return "unix", socket, nil
 	}
-	port := cmp.Or(u.Port(), "3306")
-	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-		return "", "", errors.New("its port must be between 1 and 65535")
-	}
-	return "tcp", net.JoinHostPort(u.Hostname(), port), nil
+	address, err = serverurl.Address(u, "3306")
+	return "tcp", address, err
 }
 
 // setMySQLTLS encrypts by default where the server can, as the mysql client does.
@@ -138,13 +132,10 @@ func setMySQLTLS(config *mysql.Config, mode, caFile string) error {
 	case mode != "" && mode != "true":
 		return errors.New("parameter tls_ca needs tls=true")
 	}
-	pem, err := os.ReadFile(caFile)
+	authorities, err := serverurl.LoadAuthorities(caFile)
 	if err != nil {
 		return fmt.Errorf("parameter tls_ca: %w", err)
 	}
-	config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-	if !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
-		return fmt.Errorf("parameter tls_ca: %s holds no PEM certificate", caFile)
-	}
+	config.TLS = &tls.Config{RootCAs: authorities}
 	return nil
 }
