@@ -1,6 +1,9 @@
 package sale
 
-import "time"
+import (
+	"sort"
+	"time"
+)
 
 // An Order is a copy of an order, as it stood at one moment.
 type Order struct {
@@ -122,4 +125,33 @@ func (b *book) following(buyer string, seq uint32) uint32 {
 		next = b.order(next).next
 	}
 	return next
+}
+
+// Newest is Orders in reverse: a page has the orders below f.After, or the last
+// ones if that is 0.
+func (s *Sale) Newest(f Filter) (orders []Order, next int) {
+	low, high, buyer := 1, s.Len(), s.buyerIDs[f.Buyer]
+	if f.Buyer != "" {
+		low, high = max(int(s.buyers.at(buyer).first), 1), int(s.buyers.at(buyer).last)
+	}
+	if f.After > 0 {
+		high = min(high, f.After-1)
+	}
+	for seq := high; seq >= low; seq-- {
+		o := s.order(uint32(seq))
+		if f.Buyer != "" && o.buyer != buyer || f.State != "" && o.phase.state() != f.State {
+			continue
+		}
+		if len(orders) >= f.Limit {
+			return orders, next
+		}
+		orders, next = append(orders, s.view(uint32(seq))), seq
+	}
+	return orders, 0
+}
+
+// PlacedBefore counts the orders that were placed before a time.
+func (s *Sale) PlacedBefore(t time.Time) int {
+	stamp := t.UnixMilli() // stamps never fall, so orders are sorted by them
+	return sort.Search(s.orders.len, func(i int) bool { return s.orders.at(uint32(i)).created >= stamp })
 }

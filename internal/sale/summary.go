@@ -78,3 +78,21 @@ func (v *venue) availability(j journey) []Availability {
 	}
 	return counts
 }
+
+// A Usage adds up a class's tickets over all legs, so that a ticket for three
+// legs counts three times.
+type Usage struct{ Held, Sold, Blocked, Capacity int64 }
+
+// Usage returns that of each class, in the order of the definition.
+func (s *Sale) Usage() []Usage {
+	usage := make([]Usage, len(s.venue.classes))
+	for i, class := range s.venue.classes {
+		for leg := range class.held {
+			usage[i].Held += int64(class.held[leg])
+			usage[i].Sold += int64(class.sold[leg])
+			usage[i].Blocked += int64(class.blocked)
+			usage[i].Capacity += int64(class.capacity)
+		}
+	}
+	return usage
+}
