@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -165,11 +167,7 @@ func (l *Link) takeTrap(request []byte) *trap {
 func (l *Link) open() []*wire {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	wires := make([]*wire, 0, len(l.wires))
-	for w := range l.wires {
-		wires = append(wires, w)
-	}
-	return wires
+	return slices.Collect(maps.Keys(l.wires))
 }
 
 func (l *Link) listen() error {

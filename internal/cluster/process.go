@@ -14,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 const (
@@ -304,9 +306,7 @@ func Await(ctx context.Context, check func(context.Context) error) error {
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 // A wire is one connection through a link.
@@ -114,10 +116,7 @@ func (w *wire) finish(to net.Conn, cause error) {
 // whether the wire is still open.
 func (w *wire) hold(due time.Time) bool {
 	if wait := time.Until(due); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-w.ctx.Done():
-		}
+		sleep.For(w.ctx, wait)
 	}
 	if hole := w.link.state().hole; hole != nil {
 		select {
