@@ -44,25 +44,12 @@ to try on it. Ctrl-C stops it and removes its data.`,
 }
 
 type deployment struct {
-	*rig.Fleet
-	ticketd, orderFile string // paths
-	store, locks       string // URLs
+	rig.Deployment
+	orderFile string
 }
 
 func deployOn(ctx context.Context, c *cluster.Cluster, stock int) (d deployment, err error) {
-	if d.ticketd, err = rig.FindTicketd(ctx, c); err != nil {
-		return d, err
-	}
-	zooKeeper, err := c.ZooKeeper(ctx, cluster.ZooKeeperOptions{Optimize: true})
-	if err != nil {
-		return d, err
-	}
-	redis, err := c.Redis(ctx, cluster.RedisOptions{})
-	if err != nil {
-		return d, err
-	}
-	d.store, d.locks = redis.URL(), zooKeeper.URL()
-	if d.Fleet, err = rig.StartFleet(ctx, c, 3, rig.Ticketd(d.ticketd, "--store", d.store, "--lock", d.locks)); err != nil {
+	if d.Deployment, err = rig.Deploy(ctx, c, 3); err != nil {
 		return d, err
 	}
 	dir, err := c.Dir("ab")
@@ -95,5 +82,5 @@ ab counts those who find it sold out as "Non-2xx responses". Then check the ledg
   '%[12]s' audit --store %[1]s
 
 Ctrl-C stops the cluster and removes its data.
-`, d.store, d.locks, rig.AdminKey, clusterSale, stock, d.URL, 2*stock, min(2*stock, 200), d.orderFile, rig.ShopKey, rig.OrdersPath(clusterSale), d.ticketd)
+`, d.Store, d.ZooKeeper.URL(), rig.AdminKey, clusterSale, stock, d.URL, 2*stock, min(2*stock, 200), d.orderFile, rig.ShopKey, rig.OrdersPath(clusterSale), d.Ticketd)
 }

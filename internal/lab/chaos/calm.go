@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
-	"github.com/ticketlock/ticketlock/internal/lab/chaos/traffic"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 const (
@@ -39,7 +39,7 @@ func (e *episode) await(ctx context.Context, goal history.Goal, limit time.Durat
 		if unmet == nil || wait.Calm >= limit || errors.Is(unmet, errBroken) {
 			return e.endWait(wait, unmet)
 		}
-		if !traffic.Sleep(ctx, beat) {
+		if !sleep.For(ctx, beat) {
 			return context.Cause(ctx)
 		}
 		stall := within(ctx, e.lease, e.pulse)

@@ -17,7 +17,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -25,6 +24,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/check"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/plant"
+	"github.com/ticketlock/ticketlock/internal/lab/choose"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 )
@@ -83,18 +83,11 @@ func (c Config) choose() ([]scenario, error) {
 	if c.Bug != "" && !slices.Contains(plant.Bugs(), c.Bug) {
 		return nil, fmt.Errorf("there is no bug %q to plant: choose from %s", c.Bug, plant.Bugs())
 	}
-	for _, name := range c.Scenarios {
-		if !slices.Contains(Scenarios(), name) {
-			return nil, fmt.Errorf("there is no scenario %q: choose from %s", name, strings.Join(Scenarios(), ", "))
-		}
-	}
-	return slices.DeleteFunc(scenarios(), func(s scenario) bool {
-		return len(c.Scenarios) > 0 && !slices.Contains(c.Scenarios, s.name)
-	}), nil
+	return choose.Named("scenario", scenarios(), c.Scenarios, func(s scenario) string { return s.name })
 }
 
 func (c Config) run(ctx context.Context, s scenario, progress *log.Logger) (Result, error) {
-	result := Result{Scenario: s.name, LeaseMillis: millis(s.lease), Faults: map[string]int{}}
+	result := Result{Scenario: s.name, LeaseMillis: report.ToMillis(s.lease), Faults: map[string]int{}}
 	end := time.Now().Add(c.Duration)
 	for left := c.Duration; left > 0; left = time.Until(end) {
 		result.Episodes++

@@ -2,12 +2,11 @@ package chaos
 
 import (
 	"cmp"
-	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/faults"
+	"github.com/ticketlock/ticketlock/internal/lab/choose"
 )
 
 // A deck deals every fault once before it deals any again, so that a short
@@ -19,19 +18,8 @@ func (e *episode) newDeck() (*deck, error) {
 	if e.finale != nil {
 		all = slices.DeleteFunc(all, func(f faults.Fault) bool { return f.Layer == faults.Servers })
 	}
-	var kinds []string
-	for _, f := range all {
-		kinds = append(kinds, f.Kind)
-	}
-	for _, kind := range e.Faults {
-		if !slices.Contains(kinds, kind) {
-			return nil, fmt.Errorf("it has no fault %q: choose from %s", kind, strings.Join(kinds, ", "))
-		}
-	}
-	if len(e.Faults) > 0 {
-		all = slices.DeleteFunc(all, func(f faults.Fault) bool { return !slices.Contains(e.Faults, f.Kind) })
-	}
-	return &deck{all: all}, nil
+	chosen, err := choose.Named("fault", all, e.Faults, func(f faults.Fault) string { return f.Kind })
+	return &deck{all: chosen}, err
 }
 
 // draw returns the next fault, and those that follow it as long as each is of

@@ -16,6 +16,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/traffic"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 // sellingGrace is what a replica gets on top of the lock's two leases: it and
@@ -118,7 +119,7 @@ func (e *episode) outage() time.Duration {
 // round injects some faults, lets them last for d, heals them, and waits until
 // all is well again.
 func (e *episode) round(ctx context.Context, hand []faults.Fault, d time.Duration) error {
-	traffic.Sleep(ctx, traffic.Between(e.random, 0, e.lease))
+	sleep.For(ctx, traffic.Between(e.random, 0, e.lease))
 	injuries, began := make([]faults.Injury, len(hand)), make([]history.Time, len(hand))
 	for i, fault := range hand {
 		var err error
@@ -127,7 +128,7 @@ func (e *episode) round(ctx context.Context, hand []faults.Fault, d time.Duratio
 			return fmt.Errorf("inject %s: %w", fault.Kind, err)
 		}
 	}
-	if !traffic.Sleep(ctx, d) {
+	if !sleep.For(ctx, d) {
 		return context.Cause(ctx)
 	}
 	for i, injury := range injuries {

@@ -44,8 +44,6 @@ type Result struct {
 	WipeOverlapMillis float64 `json:"longest_wipe_overlap_ms,omitempty"`
 }
 
-func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
-
 func count[T any](items []T, counts func(T) bool) (n int) {
 	for _, item := range items {
 		if counts(item) {
@@ -70,11 +68,11 @@ func (r *Result) add(h *history.History, verdict check.Verdict) {
 	for _, wait := range h.Waits {
 		r.Stalls += wait.Stalls
 		if wait.Goal == history.Granting {
-			r.RecoveryMillis = max(r.RecoveryMillis, millis(wait.Calm))
+			r.RecoveryMillis = max(r.RecoveryMillis, report.ToMillis(wait.Calm))
 		}
 	}
 	r.FailoverLosses += verdict.FailoverLosses
-	r.WipeOverlapMillis = max(r.WipeOverlapMillis, millis(verdict.WipeOverlap))
+	r.WipeOverlapMillis = max(r.WipeOverlapMillis, report.ToMillis(verdict.WipeOverlap))
 }
 
 func (r *Result) faultCount() (n int) {

@@ -8,11 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/lab/choose"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/lab/shop"
@@ -49,17 +48,7 @@ func (c Config) check() error {
 }
 
 func (c Config) chosen() ([]rung, error) {
-	all := rungs()
-	var ids []string
-	for _, r := range all {
-		ids = append(ids, r.id)
-	}
-	for _, id := range c.Rows {
-		if !slices.Contains(ids, id) {
-			return nil, fmt.Errorf("there is no row %q: the rows are %s", id, strings.Join(ids, ", "))
-		}
-	}
-	return slices.DeleteFunc(all, func(r rung) bool { return len(c.Rows) > 0 && !slices.Contains(c.Rows, r.id) }), nil
+	return choose.Named("row", rungs(), c.Rows, func(r rung) string { return r.id })
 }
 
 // Run starts the servers, tries each design in turn, and removes the servers.

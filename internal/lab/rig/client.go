@@ -151,12 +151,6 @@ func (c *Client) Buy(ctx context.Context, sale, body, key string) (Answer, error
 	return c.Do(ctx, Request{Method: http.MethodPost, Path: OrdersPath(sale), Body: body, Key: key})
 }
 
-// Order looks an order up by its number.
-func (c *Client) Order(ctx context.Context, number string) (order Order, err error) {
-	err = c.Call(ctx, Request{Method: http.MethodGet, Path: "/v1/orders/" + number}, &order)
-	return order, err
-}
-
 // Stock returns the counts of a sale's classes added together.
 func (c *Client) Stock(ctx context.Context, sale string) (total Stock, err error) {
 	var availability struct{ Classes []Stock }

@@ -37,19 +37,24 @@ func Ticketd(program string, flags ...string) Seller {
 	}
 }
 
-// FindTicketd returns the ticketd that lies beside the running program, or else
-// builds one from the checkout that holds the working directory.
+// FindTicketd is [FindCommand] for ticketd.
 func FindTicketd(ctx context.Context, c *cluster.Cluster) (string, error) {
+	return FindCommand(ctx, c, "ticketd")
+}
+
+// FindCommand returns the command of ours that lies beside the running program,
+// or else builds it from the checkout that holds the working directory.
+func FindCommand(ctx context.Context, c *cluster.Cluster, name string) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
 	}
-	if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), "ticketd")); err == nil {
+	if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
 		return path, nil
 	}
-	path, err := c.Build(ctx, "cmd/ticketd")
+	path, err := c.Build(ctx, "cmd/"+name)
 	if err != nil {
-		return "", fmt.Errorf("put ticketd beside %s, or run from a checkout: %w", self, err)
+		return "", fmt.Errorf("put %s beside %s, or run from a checkout: %w", name, self, err)
 	}
 	return path, nil
 }

@@ -29,7 +29,7 @@ func (s sample) print(w io.Writer, at time.Duration) {
 }
 
 func (s *soak) sample(ctx context.Context) (next sample, err error) {
-	for i, replica := range s.fleet.Replicas {
+	for i, replica := range s.Replicas {
 		page, err := replica.Do(ctx, rig.Request{Method: http.MethodGet, Path: "/metrics"})
 		if err != nil {
 			return next, err
@@ -51,7 +51,7 @@ func (s *soak) sample(ctx context.Context) (next sample, err error) {
 			return next, err
 		}
 	}
-	watches, err := s.zooKeeper.Servers[0].Metric(ctx, "zk_watch_count")
+	watches, err := s.ZooKeeper.Servers[0].Metric(ctx, "zk_watch_count")
 	next.watches = int(watches)
 	return next, err
 }

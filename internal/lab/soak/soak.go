@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 const (
@@ -31,10 +31,8 @@ type Config struct {
 
 type soak struct {
 	Config
-	ticketd, store string
-	zooKeeper      *cluster.ZooKeeper
-	fleet          *rig.Fleet
-	sales          []string
+	rig.Deployment
+	sales []string
 }
 
 // Run fails unless every gauge stayed flat and every sale's ledger is clean.
@@ -45,13 +43,16 @@ func Run(ctx context.Context, config Config) error {
 	case config.Orders < 1000:
 		return fmt.Errorf("a sale needs at least 1,000 orders, not %d", config.Orders)
 	}
+	if _, err := rig.FindWrk(); err != nil {
+		return err
+	}
 	servers, err := cluster.New()
 	if err != nil {
 		return err
 	}
 	defer servers.Close()
 	s := &soak{Config: config}
-	if err := s.start(ctx, servers); err != nil {
+	if s.Deployment, err = rig.Deploy(ctx, servers, replicas); err != nil {
 		return err
 	}
 	history, err := s.watchSelling(ctx)
@@ -61,45 +62,23 @@ func Run(ctx context.Context, config Config) error {
 	return errors.Join(judge(s.Out, history, s.Orders), s.audit(ctx))
 }
 
-func (s *soak) start(ctx context.Context, servers *cluster.Cluster) (err error) {
-	if _, err = rig.FindWrk(); err != nil {
-		return err
-	}
-	if s.ticketd, err = rig.FindTicketd(ctx, servers); err != nil {
-		return err
-	}
-	if s.zooKeeper, err = servers.ZooKeeper(ctx, cluster.ZooKeeperOptions{Optimize: true}); err != nil {
-		return err
-	}
-	redis, err := servers.Redis(ctx, cluster.RedisOptions{})
-	if err != nil {
-		return err
-	}
-	s.store = redis.URL()
-	s.fleet, err = rig.StartFleet(ctx, servers, replicas, rig.Ticketd(s.ticketd, "--store", s.store, "--lock", s.zooKeeper.URL()))
-	return err
-}
-
 // watchSelling sells until the last sample is taken.
 func (s *soak) watchSelling(ctx context.Context) (history []sample, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
-	var seller errgroup.Group
-	seller.Go(func() error {
+	var seller sync.WaitGroup
+	seller.Go(func() {
 		for ctx.Err() == nil {
 			if err := s.sellNext(ctx); err != nil {
 				stop(err)
 			}
 		}
-		return nil
 	})
-	defer seller.Wait() //nolint:errcheck // its failure is the context's cause
+	defer seller.Wait()
 	defer stop(nil)
 
 	fmt.Fprintln(s.Out, heading)
 	for began := time.Now(); len(history) < samples; {
-		select {
-		case <-time.After(time.Until(began.Add(s.Duration / samples * time.Duration(len(history)+1)))):
-		case <-ctx.Done():
+		if due := began.Add(s.Duration / samples * time.Duration(len(history)+1)); !sleep.For(ctx, time.Until(due)) {
 			return nil, context.Cause(ctx)
 		}
 		next, err := s.sample(ctx)
@@ -118,7 +97,7 @@ func (s *soak) sellNext(ctx context.Context) error {
 	name := fmt.Sprint("soak-", len(s.sales)+1)
 	definition := fmt.Sprintf(`{"classes":[{"name":"general","stock":1000000000}],"hold":%q}`, (s.Duration / 6).Round(time.Second))
 	if err := cluster.Await(ctx, func(ctx context.Context) error {
-		return s.fleet.Call(ctx, rig.Request{Method: http.MethodPut, Path: rig.SalePath(name), Body: definition}, nil)
+		return s.Call(ctx, rig.Request{Method: http.MethodPut, Path: rig.SalePath(name), Body: definition}, nil)
 	}); err != nil {
 		return err
 	}
@@ -128,7 +107,7 @@ func (s *soak) sellNext(ctx context.Context) error {
 	defer stop()
 	flooded := make(chan error, 1)
 	go func() {
-		_, err := rig.Flood{Method: http.MethodPost, URL: s.fleet.URL + rig.OrdersPath(name), Connections: connections, Duration: 2 * s.Duration}.Run(ctx)
+		_, err := rig.Flood{Method: http.MethodPost, URL: s.URL + rig.OrdersPath(name), Connections: connections, Duration: 2 * s.Duration}.Run(ctx)
 		flooded <- err
 	}()
 	for {
@@ -147,7 +126,7 @@ func (s *soak) sellNext(ctx context.Context) error {
 
 func (s *soak) audit(ctx context.Context) error {
 	for _, name := range s.sales {
-		if err := rig.Audit(ctx, s.ticketd, s.store, name); err != nil {
+		if err := rig.Audit(ctx, s.Ticketd, s.Store, name); err != nil {
 			return err
 		}
 	}

@@ -3,8 +3,6 @@ package timings
 import (
 	"context"
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -18,14 +16,9 @@ import (
 
 // timeLocks times ticketlock on each backend, with one lock held and with many.
 func timeLocks(ctx context.Context, servers *cluster.Cluster, t *table, orders int) error {
-	program, err := rig.FindTicketd(ctx, servers)
+	program, err := rig.FindCommand(ctx, servers, "ticketlock")
 	if err != nil {
 		return err
-	}
-	if program, err = exec.LookPath(filepath.Join(filepath.Dir(program), "ticketlock")); err != nil {
-		if program, err = servers.Build(ctx, "cmd/ticketlock"); err != nil {
-			return err
-		}
 	}
 	for _, backend := range []string{"zk", "redis", "postgres", "mysql"} {
 		url, err := rig.StartStore(ctx, servers, backend)

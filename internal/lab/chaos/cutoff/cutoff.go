@@ -14,8 +14,8 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/plant"
-	"github.com/ticketlock/ticketlock/internal/lab/chaos/traffic"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 const (
@@ -101,7 +101,7 @@ func (s scene) trial(ctx context.Context, name string) ([]time.Duration, error) 
 		}
 		pairs = append(pairs, p)
 	}
-	traffic.Sleep(ctx, lease/2+rand.N(lease)) // so that cuts fall anywhere between renewals
+	sleep.For(ctx, lease/2+rand.N(lease)) // so that cuts fall anywhere between renewals
 	if err := serving(ctx, follower, len(pairs)); err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func (s scene) trial(ctx context.Context, name string) ([]time.Duration, error) 
 
 func observe(ctx context.Context, follower *cluster.ZooKeeperServer, pairs []pair) ([]time.Duration, error) {
 	// A follower that had dropped its clients would have warned them by that.
-	traffic.Sleep(ctx, lease)
+	sleep.For(ctx, lease)
 	void := serving(ctx, follower, 0)
 	var warnings []time.Duration
 	for _, p := range pairs {

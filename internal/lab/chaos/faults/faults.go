@@ -139,13 +139,9 @@ func networkFaults(routes []Route) []Fault {
 	}
 }
 
-// heal may have to wait for a port: a child that is being started holds a copy
-// of every listener, even one that has since been closed.
-func (r Route) heal(ctx context.Context) error {
-	return cluster.Await(ctx, func(context.Context) (err error) {
-		for _, link := range r.Links {
-			err = errors.Join(err, link.Heal())
-		}
-		return err
-	})
+func (r Route) heal(context.Context) (err error) {
+	for _, link := range r.Links {
+		err = errors.Join(err, link.Heal())
+	}
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 // The sale is a train so small that it is often sold out.
@@ -42,7 +43,7 @@ type Crowd struct {
 
 	mu       sync.Mutex
 	sold     map[string]history.Time // by replica: when the last purchase that it placed was first sent
-	refusing map[string]string       // by replica: the code with which it gave up on the ledger
+	refusing map[string]bool         // by replica: it has given up on the ledger
 }
 
 // Gather creates the sale, and sets the buyers going until [Crowd.Disperse].
@@ -51,7 +52,7 @@ func Gather(ctx context.Context, replicas []*rig.Replica, journal *history.Journ
 	if err := cluster.Await(ctx, func(ctx context.Context) error { return replicas[0].Call(ctx, create, nil) }); err != nil {
 		return nil, err
 	}
-	c := &Crowd{replicas: replicas, journal: journal, sold: map[string]history.Time{}, refusing: map[string]string{}}
+	c := &Crowd{replicas: replicas, journal: journal, sold: map[string]history.Time{}, refusing: map[string]bool{}}
 	ctx, c.leave = context.WithCancel(ctx)
 	for i := range uint64(buyers) {
 		b := &buyer{Crowd: c, name: fmt.Sprint("buyer-", i+1), random: rand.New(rand.NewPCG(seed, i))}
@@ -81,7 +82,7 @@ func (c *Crowd) SoldSince(replica string, since history.Time) error {
 func (c *Crowd) Refusing(replica string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.refusing[replica] != ""
+	return c.refusing[replica]
 }
 
 func (c *Crowd) record(call history.Call, fresh bool) {
@@ -92,7 +93,7 @@ func (c *Crowd) record(call history.Call, fresh bool) {
 		c.sold[call.Replica] = max(c.sold[call.Replica], call.Sent)
 	}
 	if strings.HasPrefix(call.Code, "ledger_") {
-		c.refusing[call.Replica] = call.Code
+		c.refusing[call.Replica] = true
 	}
 }
 
@@ -145,7 +146,7 @@ func (b *buyer) change(ctx context.Context, verb history.Verb, order *history.Or
 
 // settle returns nil if the request was refused, or ctx ended first.
 func (b *buyer) settle(ctx context.Context, verb history.Verb, key string, request rig.Request) *history.Order {
-	for fresh := true; Sleep(ctx, Between(b.random, 0, callPause)); fresh = false {
+	for fresh := true; sleep.For(ctx, Between(b.random, 0, callPause)); fresh = false {
 		if call := b.call(ctx, verb, key, request, fresh); call.Settled() {
 			return call.Order
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/fence"
 )
@@ -71,7 +72,7 @@ func (l *locker) start(ctx context.Context) {
 	loop(func(random *mathrand.Rand) { l.count(ctx, l.Name, Between(random, l.client.TTL(), 3*l.client.TTL())) })
 	for _, owner := range l.Homes {
 		loop(func(random *mathrand.Rand) {
-			Sleep(ctx, Between(random, 0, longPause))
+			sleep.For(ctx, Between(random, 0, longPause))
 			l.count(ctx, owner, Between(random, 0, briefHold))
 		})
 	}
@@ -102,7 +103,7 @@ func (l *locker) semaphore(random *mathrand.Rand) request {
 // takeTurn holds a shared lock briefly. At times it first asks in a way that
 // may leave a claim to withdraw.
 func (l *locker) takeTurn(ctx context.Context, random *mathrand.Rand, r request) {
-	Sleep(ctx, Between(random, 0, longPause))
+	sleep.For(ctx, Between(random, 0, longPause))
 	var w *witness
 	switch random.IntN(6) {
 	case 0:
@@ -155,7 +156,7 @@ func (l *locker) downgrade(ctx context.Context, writer *witness) *witness {
 func (l *locker) count(ctx context.Context, owner string, d time.Duration) {
 	w := l.acquire(ctx, request{weight: 1, capacity: 1}, l.client.Mutex("home/"+owner).Lock)
 	if w == nil {
-		Sleep(ctx, briefHold)
+		sleep.For(ctx, briefHold)
 		return
 	}
 	defer w.hold.Unlock() //nolint:errcheck // as in takeTurn

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/lock"
 )
 
@@ -27,7 +28,7 @@ type witness struct {
 
 // watch looks at the hold until it is lost, d has passed or ctx ends.
 func (w *witness) watch(ctx context.Context, d time.Duration) {
-	for end := history.Now() + d; w.glance() && history.Now() < end && Sleep(ctx, glanceEvery); {
+	for end := history.Now() + d; w.glance() && history.Now() < end && sleep.For(ctx, glanceEvery); {
 		if len(w.glances)%wakingGlances == 0 {
 			w.write()
 		}
@@ -56,13 +57,3 @@ func (w *witness) saw(now history.Time, leased bool) {
 }
 
 func (w *witness) write() { w.journal.Record(history.Event{Hold: &w.record}) }
-
-// Sleep waits for d, and reports false if ctx ends first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
