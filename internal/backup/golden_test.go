@@ -8,14 +8,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ledger"
 	"github.com/ticketlock/ticketlock/internal/sale"
 )
 
 // The files testdata/v1.* hold every kind of event in version 1 of each format,
-// as a backup and as a SQLite store. Never regenerate them: every release must
-// open what the first one wrote.
+// as a backup, a SQLite store and a PostgreSQL store. Never regenerate them:
+// every release must open what the first one wrote.
 
 // goldenTime is the stamp of their last entries.
 func goldenTime() time.Time { return time.Date(2027, 1, 2, 9, 0, 0, 0, time.UTC) }
@@ -75,4 +77,13 @@ func TestSQLiteStoreOfVersion1Opens(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ledger.db")
 	clustertest.Check(t, os.WriteFile(path, golden(t, "v1.db"), 0o600))
 	wantGolden(t, openStore(t, "sqlite:"+path))
+}
+
+func TestPostgresStoreOfVersion1Opens(t *testing.T) {
+	url := clustertest.Database(t, clustertest.SharedPostgres(t))
+	conn, err := pgconn.Connect(t.Context(), url)
+	clustertest.Check(t, err)
+	defer conn.Close(t.Context())
+	clustertest.Check(t, conn.Exec(t.Context(), string(golden(t, "v1.sql"))).Close())
+	wantGolden(t, openStore(t, url))
 }
