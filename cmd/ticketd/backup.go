@@ -53,7 +53,7 @@ func restoreCommand() *cobra.Command {
 		}
 		defer file.Close()
 		if *check {
-			err = checkBackup(cmd, file)
+			err = checkBackup(cmd, file, args[1:])
 		} else {
 			err = transfer(cmd, s.open, "restored", func(store ledger.Store, progress backup.Progress) ([]backup.Sale, error) {
 				return backup.Restore(cmd.Context(), store, file, args[1:], progress)
@@ -67,8 +67,8 @@ func restoreCommand() *cobra.Command {
 	return cmd
 }
 
-func checkBackup(cmd *cobra.Command, file io.Reader) error {
-	sales, err := backup.Verify(cmd.Context(), file)
+func checkBackup(cmd *cobra.Command, file io.Reader, names []string) error {
+	sales, err := backup.Verify(cmd.Context(), file, names, progressLines(cmd.ErrOrStderr()))
 	if err != nil {
 		return err
 	}
@@ -117,10 +117,15 @@ func transfer(cmd *cobra.Command, open func(context.Context) (ledger.Store, erro
 // progressLines prints at most a line a second, and so nothing for quick work.
 func progressLines(out io.Writer) backup.Progress {
 	last := time.Now()
-	return func(sale string, done, total int64) {
-		if time.Since(last) >= time.Second {
-			last = time.Now()
-			fmt.Fprintf(out, "%s: %d of %d entries\n", sale, done, total)
+	return func(sale string, pass backup.Pass, done, total int64) {
+		if time.Since(last) < time.Second {
+			return
+		}
+		last = time.Now()
+		if total == 0 {
+			fmt.Fprintf(out, "%s: %s %d entries\n", sale, pass, done)
+		} else {
+			fmt.Fprintf(out, "%s: %s %d of %d entries\n", sale, pass, done, total)
 		}
 	}
 }

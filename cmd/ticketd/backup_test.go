@@ -2,10 +2,14 @@ package main
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
@@ -31,6 +35,7 @@ func TestSalesMoveBetweenStoresAndIntoAnArchive(t *testing.T) {
 	want(1, "name the store", "backup", "move.backup")
 	want(1, "name the store", "backup", "move.backup", "--store", "sqlite:typo.db")
 	want(0, "old: sound (number 00000002, archived", "restore", "--check", golden)
+	want(1, `the backup has no sale "g2"`, "restore", "--check", golden, "g2")
 	if left, _ := os.ReadDir("."); len(left) > 0 {
 		t.Fatalf("commands that wrote nothing left %v", left)
 	}
@@ -47,6 +52,36 @@ func TestSalesMoveBetweenStoresAndIntoAnArchive(t *testing.T) {
 	want(1, "appendfsync is everysec", "restore", "move.backup", "--store", redis)
 	want(0, "g1: restored", "restore", "move.backup", "--store", redis, "--accept-lost-writes")
 	want(0, "g1: clean", "audit", "--store", redis)
+}
+
+// A slowReader takes a tenth of a second for each read.
+type slowReader struct{ io.Reader }
+
+func (r slowReader) Read(p []byte) (int, error) {
+	time.Sleep(100 * time.Millisecond)
+	return r.Reader.Read(p)
+}
+
+func TestOnlyASlowCheckShowsProgress(t *testing.T) {
+	golden, err := os.ReadFile("../../internal/backup/testdata/v1.backup")
+	clustertest.Check(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		progressOf := func(file io.Reader) string {
+			var stderr strings.Builder
+			cmd := restoreCommand()
+			cmd.SetContext(t.Context())
+			cmd.SetOut(io.Discard)
+			cmd.SetErr(&stderr)
+			clustertest.Check(t, checkBackup(cmd, file, nil))
+			return stderr.String()
+		}
+		if got := progressOf(bytes.NewReader(golden)); got != "" {
+			t.Errorf("a quick check printed %q", got)
+		}
+		if got := progressOf(slowReader{iotest.OneByteReader(bytes.NewReader(golden))}); !strings.Contains(got, "g1: checked 2 entries\n") {
+			t.Errorf("a slow check printed %q", got)
+		}
+	})
 }
 
 func defineClosedSale(t *testing.T, url, name string) {

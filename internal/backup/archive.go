@@ -27,7 +27,7 @@ func Archive(ctx context.Context, store ledger.Store, name, path string, progres
 		if err != nil {
 			return Sale{}, err
 		}
-		checked, err := checkArchivable(ctx, store, listing)
+		checked, err := checkArchivable(ctx, store, listing, progress)
 		if err != nil {
 			return Sale{}, err
 		}
@@ -66,11 +66,11 @@ func remove(ctx context.Context, store ledger.Store, catalogue *office.Catalogue
 }
 
 // checkArchivable returns the entry as of which the sale is over.
-func checkArchivable(ctx context.Context, store ledger.Store, listing office.Listing) (ledger.Mark, error) {
+func checkArchivable(ctx context.Context, store ledger.Store, listing office.Listing, progress Progress) (ledger.Mark, error) {
 	if listing.Restoring {
 		return ledger.Mark{}, fmt.Errorf("the restore of sale %q has not finished", listing.Name)
 	}
-	s, head, err := load(ctx, store, listing)
+	s, head, err := load(ctx, store, listing, progress)
 	switch listed := !listing.Archived; { // otherwise only the removal is left to do
 	case err != nil:
 	case listed && !s.Exists():
@@ -84,7 +84,7 @@ func checkArchivable(ctx context.Context, store ledger.Store, listing office.Lis
 	return head, err
 }
 
-func load(ctx context.Context, store ledger.Store, listing office.Listing) (s *sale.Sale, head ledger.Mark, err error) {
+func load(ctx context.Context, store ledger.Store, listing office.Listing, progress Progress) (s *sale.Sale, head ledger.Mark, err error) {
 	s = sale.New(listing.Name, listing.Number)
 	for page, err := range ledger.Pages(ctx, store, listing.Ledger(), ledger.Mark{}) {
 		if err != nil {
@@ -96,6 +96,7 @@ func load(ctx context.Context, store ledger.Store, listing office.Listing) (s *s
 			}
 		}
 		head = page.Last()
+		progress.report(listing.Name, Replayed, head.Position, page.Head)
 	}
 	return s, head, nil
 }

@@ -88,10 +88,10 @@ func TestSaleReopenedDuringArchiveStays(t *testing.T) {
 	s.sell("a")
 	s.closeSale("a")
 	var once sync.Once
-	_, err := Archive(t.Context(), s.store, "a", filepath.Join(t.TempDir(), "archive"), func(string, int64, int64) {
-		once.Do(func() {
-			s.define("a", train())
-		})
+	_, err := Archive(t.Context(), s.store, "a", filepath.Join(t.TempDir(), "archive"), func(_ string, pass Pass, _, _ int64) {
+		if pass == Copied {
+			once.Do(func() { s.define("a", train()) })
+		}
 	})
 	wantError(t, err, "is not closed")
 }

@@ -24,15 +24,6 @@ type Sale struct {
 	Deadline time.Time
 }
 
-// Progress is told how many of a sale's entries have been copied. It may be nil.
-type Progress func(sale string, done, total int64)
-
-func (p Progress) report(sale string, done, total int64) {
-	if p != nil {
-		p(sale, done, total)
-	}
-}
-
 // ErrIncomplete means that a backup is sound, but lacks sales whose ledgers are
 // damaged.
 var ErrIncomplete = errors.New("the backup lacks some sales")
@@ -127,7 +118,7 @@ func (s *saver) copyEntries(ctx context.Context, listing office.Listing) (Sale, 
 			}
 		}
 		sale.Head = page.Last()
-		s.progress.report(sale.Name, sale.Head.Position, end)
+		s.progress.report(sale.Name, Copied, sale.Head.Position, end)
 	}
 	return sale, nil
 }

@@ -86,7 +86,7 @@ func TestBackupUnderLoadAuditsTheSameInEveryStore(t *testing.T) {
 				told = append(told, <-numbers)
 			}
 			var file bytes.Buffer
-			saved, err := Write(t.Context(), source.store, &file, nil, func(string, int64, int64) {
+			saved, err := Write(t.Context(), source.store, &file, nil, func(string, Pass, int64, int64) {
 				for range 20 { // more orders land between the pages
 					<-numbers
 				}

@@ -25,7 +25,7 @@ func WriteFile(ctx context.Context, store ledger.Store, path string, names []str
 	}
 	sales, written := Write(ctx, store, f, names, progress)
 	if err = written; err == nil || errors.Is(err, ErrIncomplete) {
-		err = secure(ctx, f)
+		err = secure(ctx, f, progress)
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
 		return nil, errors.Join(err, os.Remove(path))
@@ -34,14 +34,14 @@ func WriteFile(ctx context.Context, store ledger.Store, path string, names []str
 }
 
 // secure syncs a new backup and reads it back.
-func secure(ctx context.Context, f *os.File) error {
+func secure(ctx context.Context, f *os.File, progress Progress) error {
 	if err := errors.Join(f.Sync(), syncDirectory(filepath.Dir(f.Name()))); err != nil {
 		return err
 	}
 	if _, err := f.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	_, err := Verify(ctx, f)
+	_, err := Verify(ctx, f, nil, progress)
 	return err
 }
 

@@ -166,7 +166,7 @@ func (s hookedStore) Remove(ctx context.Context, name string, head ledger.Mark) 
 
 // pad makes a sale longer than one page, with entries that pause and resume it.
 func pad(t testing.TB, store ledger.Store, listing office.Listing, pages int) {
-	s, _, err := load(t.Context(), store, listing)
+	s, _, err := load(t.Context(), store, listing, nil)
 	clustertest.Check(t, err)
 	batch := s.Begin(time.Now())
 	for _, c := range []sale.Command{sale.Pause{}, sale.Resume{}} {

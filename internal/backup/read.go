@@ -9,9 +9,16 @@ import (
 	"github.com/ticketlock/ticketlock/internal/office"
 )
 
-// Verify reads a whole backup, checks every byte, and returns its sales.
-func Verify(ctx context.Context, r io.Reader) ([]Sale, error) {
-	return scan(ctx, r, func(Sale, ledger.Entry) error { return nil })
+// Verify reads a whole backup and checks every byte. It returns the named sales, or all.
+func Verify(ctx context.Context, r io.Reader, names []string, progress Progress) ([]Sale, error) {
+	sales, err := scan(ctx, r, func(at Sale, _ ledger.Entry) error {
+		progress.report(at.Name, Checked, at.Head.Position, 0)
+		return nil
+	})
+	if err != nil || len(names) == 0 {
+		return sales, err
+	}
+	return pick(sales, names, "the backup", func(s Sale) string { return s.Name })
 }
 
 // A visitor is given each entry of a backup, and its sale with Head at that entry.

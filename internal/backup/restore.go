@@ -22,12 +22,12 @@ var ErrExists = errors.New("restore never overwrites")
 // A sale cannot be bought from until its last entry is in place; after an
 // interruption, the same call carries on where it stopped.
 func Restore(ctx context.Context, store ledger.Store, file io.ReadSeeker, names []string, progress Progress) ([]Sale, error) {
-	sales, err := Verify(ctx, file)
-	if err == nil {
-		sales, err = pick(sales, names, "the backup", func(s Sale) string { return s.Name })
-	}
+	sales, err := Verify(ctx, file, names, progress)
 	if err != nil {
 		return nil, err
+	}
+	if len(sales) == 0 {
+		return nil, errors.New("the backup has no sales")
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return nil, fmt.Errorf("a backup is read twice, so it must be a regular file: %w", err)
@@ -188,7 +188,7 @@ func (r *restorer) flush(ctx context.Context, s Sale) error {
 		return fmt.Errorf("sale %q is partly restored, and stays unavailable until the restore is run again: %w", s.Name, err)
 	}
 	r.batch, r.size = ledger.Append{After: r.batch.Last()}, 0
-	r.progress.report(s.Name, r.batch.After.Position, s.Head.Position)
+	r.progress.report(s.Name, Copied, r.batch.After.Position, s.Head.Position)
 	return nil
 }
 
