@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -18,16 +19,29 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ledger/sqlledger"
 )
 
+// sendWith returns the status of a request that has a key and no body.
+func sendWith(ctx context.Context, key, method, url, idempotencyKey string) (int, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, nil)
+	if err != nil {
+		return 0, err
+	}
+	request.Header.Set("Authorization", "Bearer "+key)
+	request.Header.Set("Idempotency-Key", idempotencyKey)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body) // so that the connection is used again
+	return response.StatusCode, err
+}
+
 // statusWith returns the status of a GET with a key.
 func statusWith(t *testing.T, key, url string) int {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	status, err := sendWith(t.Context(), key, http.MethodGet, url, "")
 	clustertest.Check(t, err)
-	request.Header.Set("Authorization", "Bearer "+key)
-	response, err := http.DefaultClient.Do(request)
-	clustertest.Check(t, err)
-	defer response.Body.Close()
-	return response.StatusCode
+	return status
 }
 
 // awaitStatus repeats a request until it gets the given status.
