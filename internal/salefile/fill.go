@@ -37,6 +37,9 @@ func wrong(field, format string, args ...any) error {
 	return sale.Refusal{Code: sale.Invalid, Field: field, Detail: fmt.Sprintf(format, args...)}
 }
 
+// numberSign finds the end of a bare value such as Symphony #9.
+var numberSign = regexp.MustCompile(`^#\d`)
+
 func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
 
 func (f *filler) fill(v reflect.Value, node *yaml.Node, field string) error {
@@ -59,6 +62,8 @@ func (f *filler) fill(v reflect.Value, node *yaml.Node, field string) error {
 		return f.fillSlice(v, node, field)
 	case node.Kind != yaml.ScalarNode:
 		return wrong(field, "must be a single value, not a list or a mapping")
+	case v.Kind() == reflect.String && node.Style == 0 && numberSign.MatchString(node.LineComment):
+		return wrong(field, "YAML takes %.40q for a comment; put the whole value in quotes, or a space after the #", node.LineComment)
 	case v.Kind() == reflect.Int:
 		return fillInt(v, node.Value, field)
 	}
