@@ -146,3 +146,27 @@ func TestPagesStaySmallForAStadiumAndReachEverySeat(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeVenueNamesEachClassOnce(t *testing.T) {
+	s := newScene(t, nil)
+	const cars = `"cars":[{"name":"%[1]s1","seats":2000},{"name":"%[1]s2","seats":2000}]`
+	s.define("cup", `{"classes":[{"name":"lower",`+fmt.Sprintf(cars, "L")+`},{"name":"upper",`+fmt.Sprintf(cars, "U")+`}]}`)
+	page := s.expect(200, "/console/sales/cup", nil, "<h3><bdi>lower</bdi></h3>", "<h3><bdi>upper</bdi></h3>")
+	if headings := strings.Count(page, "<h3>"); headings != 2 {
+		t.Errorf("two classes have %d headings", headings)
+	}
+}
+
+func TestOpeningAndClosingAreTimesThatTheBrowserLocalises(t *testing.T) {
+	s := newScene(t, nil)
+	s.define("gig", `{"opens_at":"2999-01-15T08:00:00.5+08:00","closes_at":"2999-02-01T00:00:00Z","classes":[{"name":"floor","stock":1}]}`)
+	s.expect(200, "/console/sales/gig", nil, `opens <time datetime="2999-01-15T00:00:00Z">`, `closes <time datetime="2999-02-01T00:00:00Z">`)
+}
+
+func TestTheListSaysWhichSaleIsSoldOut(t *testing.T) {
+	s := newScene(t, nil)
+	s.buy(sale.Purchase{Quantity: new(9)})
+	s.expect(200, "/console/", nil, ">open<")
+	s.buy(sale.Purchase{})
+	s.expect(200, "/console/", nil, ">sold out<")
+}

@@ -17,13 +17,14 @@ import (
 
 func parsePages() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"count":    func(n int) string { return humanize.Comma(int64(n)) },
-		"count64":  humanize.Comma,
-		"salePath": salePath,
-		"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"clock":    func(t time.Time) string { return t.UTC().Format("Jan 2, 15:04:05 UTC") },
-		"age":      func(d time.Duration) time.Duration { return d.Round(time.Millisecond) },
-		"ending":   func(number string) string { return number[len(number)-6:] },
+		"count":     func(n int) string { return humanize.Comma(int64(n)) },
+		"count64":   humanize.Comma,
+		"salePath":  salePath,
+		"instant":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"parseTime": func(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) },
+		"clock":     func(t time.Time) string { return t.UTC().Format("Jan 2, 15:04:05 UTC") },
+		"age":       func(d time.Duration) time.Duration { return d.Round(time.Millisecond) },
+		"ending":    func(number string) string { return number[len(number)-6:] },
 	}).ParseFS(files, "templates/*.html"))
 }
 

@@ -61,6 +61,7 @@ func newSeatMap(plans []sale.Plan, p *salePage) (m seatMap) {
 	m.Drawn = seats <= drawnSeats && cells <= drawnCells
 	for i := from; i < to; i++ {
 		tile := carTile{Plan: &plans[i], Gauge: measure(&plans[i])}
+		tile.BeginsClass = i == from || plans[i].Class != plans[i-1].Class
 		if m.Drawn {
 			tile.draw(len(p.Definition.Stops) > 0)
 		}
@@ -115,7 +116,8 @@ func aislesOf(plan *sale.Plan, fold int) (aisles []int) {
 // A carTile is a car in the overview.
 type carTile struct {
 	*sale.Plan
-	Gauge gauge
+	Gauge       gauge
+	BeginsClass bool // on this page
 
 	Paths                 map[string]*strings.Builder // by state
 	Stroke, Width, Height int

@@ -1,12 +1,15 @@
 // Keeps a page current: fetches it again, and patches the parts marked data-live.
 "use strict";
 
-const clock = new Intl.DateTimeFormat(undefined, {
-  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
-});
+const parts = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const thisYear = new Intl.DateTimeFormat(undefined, parts);
+const otherYear = new Intl.DateTimeFormat(undefined, { ...parts, year: "numeric" });
 
 function localise(page) {
-  for (const time of page.querySelectorAll("time")) time.textContent = clock.format(new Date(time.dateTime));
+  for (const time of page.querySelectorAll("time")) {
+    const date = new Date(time.dateTime);
+    time.textContent = (date.getFullYear() === new Date().getFullYear() ? thisYear : otherYear).format(date);
+  }
 }
 
 // patch changes nodes in place, so that focus, selection and a click in progress
