@@ -126,8 +126,21 @@ func (c *committer) commit() {
 	c.report("cannot write to the backend", outage(outcomes))
 	c.apply(outcomes)
 	if len(c.group) > 1 {
-		runtime.Gosched() // lets the callers just woken join the next group
+		c.yield()
 	}
+}
+
+// yield lets the callers just woken join the next group, for as long as they keep coming.
+func (c *committer) yield() {
+	for seen, waiting := -1, c.waiting(); seen < waiting && waiting < driver.MaxGroup; seen, waiting = waiting, c.waiting() {
+		runtime.Gosched()
+	}
+}
+
+func (c *committer) waiting() int {
+	c.client.mu.Lock()
+	defer c.client.mu.Unlock()
+	return len(c.outbox.joins) + len(c.outbox.others)
 }
 
 func (c *committer) apply(outcomes []driver.Outcome) {
