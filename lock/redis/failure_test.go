@@ -1,10 +1,14 @@
 package redis_test
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -278,7 +282,7 @@ func TestAReleaseWakesOnlyTheNextWaiter(t *testing.T) {
 			granted <- err
 		}()
 	}
-	watched := regexp.MustCompile(`mutex\n\w{16}\n`)
+	watched := regexp.MustCompile(`-[A-Z2-7]{16}\b`)
 	eventually(t, "all to wait", func() bool { return len(watched.FindAllString(dump(t, server), -1)) == waiters })
 
 	ok(t, hold.Unlock())
@@ -291,19 +295,71 @@ func TestAReleaseWakesOnlyTheNextWaiter(t *testing.T) {
 func TestNamesListsMoreThanAPage(t *testing.T) {
 	t.Parallel()
 	client := open(t, clustertest.Redis(t, cluster.RedisOptions{}).URL(), lock.WithTTL(time.Minute))
-	const count = 2100
-	held := make(chan error)
-	for i := range count {
+	want := takeMany(t, client, "n%d", 2100)
+	names, err := client.Names(t.Context(), "n")
+	if ok(t, err); !slices.Equal(names, want) {
+		t.Fatalf("listed %d names, want %d", len(names), len(want))
+	}
+}
+
+// takeMany holds numbered names, and returns them sorted.
+func takeMany(t *testing.T, client *lock.Client, format string, count int) []string {
+	t.Helper()
+	names, held := make([]string, count), make(chan error)
+	for i := range names {
+		names[i] = fmt.Sprintf(format, i)
 		go func() {
-			_, err := client.Mutex(fmt.Sprint("n", i)).Lock(t.Context())
+			_, err := client.Mutex(names[i]).Lock(t.Context())
 			held <- err
 		}()
 	}
 	for range count {
 		ok(t, <-held)
 	}
-	names, err := client.Names(t.Context(), "n")
-	if ok(t, err); len(names) != count {
-		t.Fatalf("listed %d names, want %d", len(names), count)
+	slices.Sort(names)
+	return names
+}
+
+// The server has no index by lease, so it pages through everyone's claims for those of a client that crashed.
+func TestACrashFreesOnlyItsOwnClaimsAmongMany(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	link := clustertest.Link(t, server.Addr)
+	crashing, living := open(t, server.URLAt(link.Addr), lock.WithTTL(4*time.Second)), open(t, server.URL(), lock.WithTTL(time.Minute))
+	kept := takeMany(t, living, "n%d/kept", 1100)
+	takeMany(t, crashing, "n%d/lost", 1100)
+	link.Refuse()
+
+	ok(t, take(t, living, "n0/lost").Unlock())
+	names, err := living.Names(t.Context(), "")
+	if ok(t, err); !slices.Equal(names, kept) || strings.Contains(dump(t, server), "/lost") {
+		t.Fatalf("%d names are held, want only the %d of the living client", len(names), len(kept))
+	}
+}
+
+func TestACommitThatComesAgainLaterIsTurnedAway(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	link := clustertest.Link(t, server.Addr)
+	client := open(t, server.URLAt(link.Addr), lock.WithTTL(time.Minute))
+	ok(t, take(t, client, "warm").Unlock()) // loads the script
+	joins := make(chan []byte, 1)
+	link.LoseReply(func(request []byte) bool {
+		if !bytes.Contains(request, []byte("echo")) {
+			return false
+		}
+		joins <- bytes.Clone(request)
+		return true
+	})
+	ok(t, take(t, client, "echo").Unlock())
+
+	direct, err := net.Dial("tcp", server.Addr)
+	ok(t, err)
+	defer direct.Close()
+	_, err = direct.Write(<-joins)
+	ok(t, err)
+	reply, err := bufio.NewReader(direct).ReadString('\n')
+	if ok(t, err); !strings.HasPrefix(reply, "-STALE") || strings.Contains(dump(t, server), "echo") {
+		t.Fatalf("the server answered %q, and has %q", reply, dump(t, server))
 	}
 }

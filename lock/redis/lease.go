@@ -24,6 +24,10 @@ type lease struct {
 	renewals goredis.UniversalClient // a pool that nothing else can exhaust
 	listener *listener
 	free     func()
+
+	mu     sync.Mutex
+	stakes map[string]*stake // by id
+	sent   int64             // the number of the last commit
 }
 
 // Open implements [driver.Backend]. It fails with [driver.ErrRefused] if the
@@ -49,7 +53,7 @@ func (b *Backend) Open(ctx context.Context, ttl time.Duration, owner driver.Owne
 
 	l := &lease{
 		layout: newLayout(b.namespace), id: rand.Text()[:leaseSize], ttl: ttl, maxTTL: b.maxTTL,
-		calls: calls, renewals: connect(b.model, maxAge),
+		calls: calls, renewals: connect(b.model, maxAge), stakes: make(map[string]*stake),
 	}
 	l.listener = listen(calls, l.inbox(l.id), ttl/2, owner)
 	l.free = sync.OnceFunc(l.disconnect)
@@ -98,19 +102,13 @@ func (l *lease) Renew(ctx context.Context) (time.Time, error) {
 	return sent, eval(ctx, l.renewals, renewScript, l.keys, l.id, l.ttl.Microseconds()).Err()
 }
 
-func (l *lease) Claims(ctx context.Context) ([]driver.Stake, error) {
-	marked, err := l.run(ctx, claimsScript).StringSlice()
-	stakes := make([]driver.Stake, len(marked))
-	for i, m := range marked {
-		p := parsePlace(m[1:])
-		stakes[i] = driver.Stake{Name: p.name, ID: p.Key[leaseSize:], Broken: m[0] == 'b'}
-	}
-	return stakes, err
-}
-
 func (l *lease) Close(ctx context.Context) error {
 	defer l.free()
-	if err := l.run(ctx, closeScript).Err(); err != nil {
+	var places []any
+	for _, p := range l.known() {
+		places = append(places, p.String())
+	}
+	if err := l.run(ctx, closeScript, places...).Err(); err != nil {
 		return fmt.Errorf("end the lease: %w", err)
 	}
 	return nil

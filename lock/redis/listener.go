@@ -10,6 +10,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -52,10 +53,7 @@ func listen(client goredis.UniversalClient, inbox string, period time.Duration, 
 	l.done.Go(func() {
 		for l.life.Err() == nil {
 			offer(l.started, l.subscribe())
-			select {
-			case <-time.After(reconnectAfter):
-			case <-l.life.Done():
-			}
+			sleep.For(l.life, reconnectAfter)
 		}
 	})
 	return l

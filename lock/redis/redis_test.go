@@ -1,6 +1,7 @@
 package redis_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,7 +45,8 @@ func dump(t testing.TB, server *cluster.Redis) (all string) {
 	keys, err := client.Keys(t.Context(), "*").Result()
 	ok(t, err)
 	for _, key := range keys { // each key is of one type, and answers the other command with an error
-		all += key + strings.Join(append(client.HVals(t.Context(), key).Val(), client.ZRange(t.Context(), key, 0, -1).Val()...), " ")
+		ctx := t.Context()
+		all += key + strings.Join(slices.Concat(client.HKeys(ctx, key).Val(), client.HVals(ctx, key).Val(), client.ZRange(ctx, key, 0, -1).Val(), []string{""}), " ")
 	}
 	return all
 }

@@ -2,12 +2,8 @@ package redis
 
 import (
 	"embed"
-	"strconv"
-	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
-
-	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
 //go:embed lua
@@ -18,6 +14,7 @@ var (
 	renewScript   = withPrelude("renew")
 	closeScript   = withPrelude("close")
 	commitScript  = withPrelude("commit")
+	settleScript  = withPrelude("settle")
 	aheadScript   = withPrelude("ahead")
 	watchScript   = withPrelude("watch")
 	claimsScript  = withPrelude("claims")
@@ -51,50 +48,12 @@ type layout struct {
 
 func newLayout(namespace string) layout {
 	p := "ticketlock:v1:{" + namespace + "}:"
-	return layout{p, []string{p + "server", p + "leases", p + "claims", p + "index"}}
+	return layout{p, []string{p + "server", p + "leases", p + "index", p + "marks"}}
 }
 
 func (l layout) value(name string) string      { return l.prefix + "value:" + name }
 func (l layout) inbox(lease string) string     { return l.prefix + "leases:" + lease }
 func (l layout) candidates(name string) string { return l.prefix + "index:" + name }
-
-// The widths of the fixed parts of a place.
-const (
-	serialSize = 16
-	leaseSize  = 16
-	keySize    = leaseSize + 36
-)
-
-// place is a claim as the index has it: see lua/prelude.lua.
-type place struct {
-	driver.Claim
-	name   string
-	serial int64
-}
-
-// parsePlace reads what it cannot make sense of as a mutex, which admits nobody.
-func parsePlace(text string) place {
-	name, rest, _ := strings.Cut(strings.TrimPrefix(text, "q"), "\x00")
-	if len(rest) < serialSize+keySize {
-		return place{Claim: driver.Claim{Key: strings.Repeat("?", keySize), Shape: driver.Mutex.Shape()}, name: name}
-	}
-	serial, _ := strconv.ParseInt(rest[:serialSize], 10, 64)
-	rest = rest[serialSize:]
-	return place{driver.Claim{Key: rest[:keySize], Shape: driver.ParseShape(rest[keySize:])}, name, serial}
-}
-
-// pauseClaim heads every queue while a holder that the server has forgotten may still be at work.
-func pauseClaim() driver.Claim { return driver.Claim{Key: "pause", Shape: driver.Mutex.Shape()} }
-
-func parseQueue(paused bool, places string) (queue []driver.Claim) {
-	if paused {
-		queue = append(queue, pauseClaim())
-	}
-	for line := range strings.Lines(places) {
-		queue = append(queue, parsePlace(strings.TrimSuffix(line, "\n")).Claim)
-	}
-	return queue
-}
 
 // number and text read an element of a script's reply.
 func number(element any) int64 {

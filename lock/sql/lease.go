@@ -161,13 +161,3 @@ func (l *lease) stop() {
 		_ = conn.Close()
 	}
 }
-
-// sleep reports whether the whole time passed before the lease was closed.
-func (l *lease) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-l.life.Done():
-		return false
-	}
-}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strconv"
 	"time"
+
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 // minPoolToListen is the smallest pool that can spare a connection for listening.
@@ -30,7 +32,7 @@ func (l *lease) listen() {
 			defer discard(s.conn)
 			return s.listen(ctx, s.conn, l.watches)
 		})
-		if errors.Is(err, errCannotListen) || !l.sleep(time.Second) {
+		if errors.Is(err, errCannotListen) || !sleep.For(l.life, time.Second) {
 			return
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -58,7 +59,7 @@ func (s session) removeClaims(ctx context.Context, lease int64) error {
 }
 
 func (l *lease) tidyRegularly() {
-	for l.sleep(min(max(3*l.ttl, time.Second), time.Minute)) {
+	for sleep.For(l.life, min(max(3*l.ttl, time.Second), time.Minute)) {
 		ctx, cancel := context.WithTimeout(l.life, l.patience())
 		_ = l.call(ctx, func(ctx context.Context, s session) error { return s.tidy(ctx) }) // the next round goes on from here
 		cancel()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -74,10 +75,7 @@ func (s *session) isOpen() bool {
 
 func (s *session) dial(network, server string, _ time.Duration) (net.Conn, error) {
 	if s.failures > 0 && s.failures%len(s.servers) == 0 {
-		select {
-		case <-time.After(roundPause):
-		case <-s.ctx.Done():
-		}
+		sleep.For(s.ctx, roundPause)
 	}
 	s.failures++
 	within := firstConnectWithin

@@ -1,7 +1,5 @@
--- Arguments: name, and a claim's key or none. Reply: the pause, and the places.
+-- Arguments: name, and a claim's key or none. Reply: the pause, and the places up to and with that claim's.
 local now, pause = enter()
 if not now then return EXPIRED end
 reap(now)
-local mine = ARGV[3] and call('HGET', claims, ARGV[3])
-if mine == false then return GONE end
-return {pause, table.concat(queue(ARGV[2], mine and (split(mine))), '\n')}
+return {pause, queue(ARGV[2], ARGV[3])}

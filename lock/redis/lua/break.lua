@@ -1,9 +1,8 @@
--- Arguments: a claim's key.
-local key = ARGV[2]
-local record = call('HGET', claims, key)
-if record then
-  local place, watchers, marked = split(record)
-  store(key, place, watchers, 'b' .. sub(marked, 2))
-  tell(sub(key, 1, 16), 'b' .. sub(key, 17))
+-- Arguments: a claim's name and key.
+local key = ARGV[3]
+local place = placeOf(ARGV[2], key)
+if place then
+  call('HSET', marks, place, 'b' .. sub(call('HGET', marks, place) or '', 2))
+  tell(ownerOf(key), 'b' .. sub(key, 33))
 end
 return 1

@@ -1,8 +1,8 @@
--- Reply: the place of each of the lease's claims, after "b" if it is broken and "-" if not.
+-- Arguments: name and key of each claim. Reply: for each, "b" if it is broken, "-" if not, or "" if it is gone.
 if not enter() then return EXPIRED end
-local stakes = keysOf(lease)
-for i, key in ipairs(stakes) do
-  local place, _, marked = split(call('HGET', claims, key))
-  stakes[i] = sub(marked, 1, 1) .. place
+local states = {}
+for i = 2, #ARGV, 2 do
+  local place = placeOf(ARGV[i], ARGV[i + 1])
+  states[i / 2] = place and sub(call('HGET', marks, place) or '-', 1, 1) or ''
 end
-return stakes
+return states

@@ -1,11 +1,9 @@
--- Arguments: name. Reply: the time, the pause, and each claim's place, mark and note.
+-- Arguments: name. Reply: the time, the pause, and each claim's place, after "b" if it is broken and "-" if not.
 local now, pause = enter()
 if not now then return EXPIRED end
 reap(now)
 local reply = {now, pause}
 for i, place in ipairs(queue(ARGV[2])) do
-  local key = sub(place, #ARGV[2] + 19, #ARGV[2] + 70)
-  local _, _, marked = split(call('HGET', claims, key))
-  reply[i + 2] = place .. '\n' .. marked
+  reply[i + 2] = sub(call('HGET', marks, place) or '-', 1, 1) .. place
 end
 return reply

@@ -2,4 +2,4 @@
 local now = enter()
 if not now then return EXPIRED end
 reap(now)
-return call('ZRANGEBYLEX', index, '[q' .. ARGV[3], '(q' .. ARGV[2] .. '\255', 'LIMIT', 0, ARGV[4])
+return call('ZRANGEBYLEX', index, '(' .. ARGV[3], '(' .. ARGV[2] .. '\255', 'LIMIT', 0, ARGV[4])

@@ -1,16 +1,17 @@
 -- Every script on leases and queues starts with this file. Times are the
 -- server's, in microseconds, which a double holds exactly.
 --
---   server  hash    what is known of the Redis process, and the last serial
+--   server  hash    what is known of the Redis process, the last serial, and for each lease:
+--                   "sent:" its last commit's number, "held:" how many claims it has, "ttl:"
 --   leases  zset    lease -> when it expires
---   claims  hash    key -> place "\n" leases that await it "\n" mark ("b" if broken, or "-") note
---   index   zset    in byte order: each claim's place, and "o" key
+--   index   zset    each claim's place, in byte order
+--   marks   hash    place -> "b" if it is broken or "-", then the leases that await it
 --
--- A claim's key is its lease (16 bytes) and its id (36). Its place is
--- "q" name "\0" serial (16 digits) key shape, so a queue is a range of the index.
+-- A place is name "\0" key shape "\n" note, so a queue is a range of the index.
+-- A key is the claim's serial (16 digits), its lease (16 bytes) and its id (36).
 -- Each of the last three also holds "", so that it never empties and loses its expiry.
 local call, sub, find = redis.call, string.sub, string.find
-local server, leases, claims, index = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local server, leases, index, marks = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local lease = ARGV[1]
 local EXPIRED, GONE = {err = 'EXPIRED lease'}, {err = 'GONE claim'}
 
@@ -27,63 +28,76 @@ local function tell(owner, message)
   call('PUBLISH', leases .. ':' .. owner, message)
 end
 
-local function wake(watchers, key)
-  for at = 1, #watchers, 16 do
-    tell(sub(watchers, at, at + 15), 'w' .. key)
-  end
+local function keyOf(place)
+  local at = find(place, '\0', 1, true)
+  return sub(place, at + 1, at + 68)
 end
 
--- split returns a record's place, its watchers, and its mark with the note.
-local function split(record)
-  local first = find(record, '\n', 1, true)
-  local second = find(record, '\n', first + 1, true)
-  return sub(record, 1, first - 1), sub(record, first + 1, second - 1), sub(record, second + 1)
+local function ownerOf(key)
+  return sub(key, 17, 32)
 end
 
-local function store(key, place, watchers, marked)
-  call('HSET', claims, key, place .. '\n' .. watchers .. '\n' .. marked)
+-- queue lists the places of a name, up to and with the given key, if any.
+local function queue(name, last)
+  return call('ZRANGEBYLEX', index, '(' .. name, last and '(' .. name .. '\0' .. last .. '~' or '(' .. name .. '\1')
 end
 
-local function reshape(place, shape)
-  return sub(place, 1, find(place, '\0', 1, true) + 16 + 52) .. shape
+local function placeOf(name, key)
+  local start = name .. '\0' .. key
+  return call('ZRANGEBYLEX', index, '(' .. start, '(' .. start .. '~')[1]
 end
 
--- remove takes the claims keys[first..last] out of their queues.
-local function remove(keys, first, last)
-  local members, n = {}, 0
-  for i, record in ipairs(call('HMGET', claims, unpack(keys, first, last))) do
-    if record then
-      local key = keys[first + i - 1]
-      local place, watchers = split(record)
-      members[n + 1], members[n + 2], n = place, 'o' .. key, n + 2
-      wake(watchers, key)
+-- remove takes places[first..last] out, wakes those who await them, and returns how many were there.
+local function remove(places, first, last)
+  for i, mark in ipairs(call('HMGET', marks, unpack(places, first, last))) do
+    if mark then
+      local place = places[first + i - 1]
+      call('HDEL', marks, place)
+      for at = 2, #mark, 16 do tell(sub(mark, at, at + 15), 'w' .. keyOf(place)) end
     end
   end
-  if n > 0 then
-    call('ZREM', index, unpack(members))
-    call('HDEL', claims, unpack(keys, first, last))
+  return call('ZREM', index, unpack(places, first, last))
+end
+
+-- leave is remove for the caller's own claims.
+local function leave(places, first, last)
+  for from = first, last, 1000 do -- unpack has a limit
+    local removed = remove(places, from, math.min(from + 999, last))
+    if removed > 0 then call('HINCRBY', server, 'held:' .. lease, -removed) end
   end
 end
 
-local function keysOf(owner)
-  local keys = call('ZRANGEBYLEX', index, '[o' .. owner, '(o' .. owner .. '~')
-  for i = 1, #keys do keys[i] = sub(keys[i], 2) end
-  return keys
+-- purge reads the whole index for the claims of some leases. An index by lease
+-- would spare a crash this, and cost every lock a third of its speed.
+local function purge(owners)
+  local page = {''}
+  repeat
+    page = call('ZRANGEBYLEX', index, '(' .. page[#page], '+', 'LIMIT', '0', '1000')
+    local theirs = {}
+    for _, place in ipairs(page) do
+      if owners[ownerOf(keyOf(place))] then theirs[#theirs + 1] = place end
+    end
+    if theirs[1] then remove(theirs, 1, #theirs) end
+  until #page < 1000
 end
 
-local function finish(owner)
-  local keys = keysOf(owner)
-  for first = 1, #keys, 1000 do -- unpack has a limit
-    remove(keys, first, math.min(first + 999, #keys))
+-- finish ends a list of leases.
+local function finish(owners)
+  local holding = {}
+  for _, owner in ipairs(owners) do
+    if call('HGET', server, 'held:' .. owner) ~= '0' then holding[owner] = true end
   end
-  call('ZREM', leases, owner)
-  call('HDEL', server, 'ttl:' .. owner)
+  if next(holding) then purge(holding) end
+  for _, owner in ipairs(owners) do
+    call('ZREM', leases, owner)
+    call('HDEL', server, 'sent:' .. owner, 'held:' .. owner, 'ttl:' .. owner)
+  end
 end
 
 -- reap ends all expired leases at once, so that every claim left is live.
 local function reap(now)
   local dead = call('ZRANGEBYSCORE', leases, '1', now)
-  for i = 1, #dead do finish(dead[i]) end
+  finish(dead)
   return dead[1] ~= nil
 end
 
@@ -91,7 +105,7 @@ end
 -- The replication id changes at each restart and promotion, and also, without
 -- harm, when the first replica comes or the last has long gone.
 local function intact(history)
-  if call('EXISTS', server, leases, claims, index) < 4 then return false end
+  if call('EXISTS', server, leases, index, marks) < 4 then return false end
   local replication = call('INFO', 'replication')
   if find(replication, 'master_replid:' .. history, 1, true) then return true end
   if not find(replication, 'master_replid2:0+\r') then return false end
@@ -102,12 +116,12 @@ local function intact(history)
 end
 
 -- enter returns nothing unless the caller's lease is alive. Otherwise it returns
--- the time, how long all grants must yet wait, and the last serial.
+-- the time, how long all grants must yet wait, the last serial, and the lease's last commit.
 local function enter()
-  local state = call('HMGET', server, 'history', 'resume', 'serial')
+  local state = call('HMGET', server, 'history', 'resume', 'serial', 'sent:' .. lease)
   local now = clock()
   if state[1] and tonumber(call('ZSCORE', leases, lease) or 0) > now and intact(state[1]) then
-    return now, math.max(state[2] - now, 0), state[3]
+    return now, math.max(state[2] - now, 0), state[3], tonumber(state[4])
   end
 end
 
@@ -119,10 +133,5 @@ local function extend(now, ttl)
   for i = call('HGET', server, 'promoted') and 2 or 1, 4 do
     call('PEXPIREAT', KEYS[i], last)
   end
-end
-
--- queue lists the places of a name, up to but without the given one.
-local function queue(name, before)
-  return call('ZRANGEBYLEX', index, '[q' .. name .. '\0', before and '(' .. before or '(q' .. name .. '\1')
 end
 

@@ -1,0 +1,102 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
+)
+
+// stake is what a lease knows of one of its claims. The server has no index by
+// lease, so it is told each claim's place. The lease's mutex guards it.
+type stake struct {
+	place        // without a key until the Join is answered
+	inDoubt bool // a Join or Lower has been sent and not answered
+}
+
+// settle finds out what became of the changed claims whose last reply was lost.
+// The answer is final, since the server then turns away every earlier commit.
+func (l *lease) settle(ctx context.Context, changes []driver.Change) error {
+	doubts, sent := l.doubts(changes)
+	if len(doubts) == 0 {
+		return nil
+	}
+	args := []any{sent}
+	for _, name := range slices.Compact(slices.Sorted(maps.Values(doubts))) {
+		args = append(args, name)
+	}
+	found, err := l.run(ctx, settleScript, args...).StringSlice()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, text := range found {
+		if p := parsePlace(text); doubts[p.id()] != "" {
+			l.stakes[p.id()] = &stake{place: p}
+			delete(doubts, p.id())
+		}
+	}
+	for id := range doubts {
+		if err == nil || errors.Is(err, driver.ErrRefused) && l.stakes[id].Key == "" {
+			delete(l.stakes, id)
+		}
+	}
+	return err
+}
+
+// doubts returns the name of each changed claim that is in doubt, by its id, and the last commit's number.
+func (l *lease) doubts(changes []driver.Change) (doubts map[string]string, sent int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	doubts = make(map[string]string)
+	for _, c := range changes {
+		if s := l.stakes[c.ID]; s != nil && s.inDoubt {
+			doubts[c.ID] = s.name
+		}
+	}
+	return doubts, l.sent
+}
+
+// known returns the places of the claims whose Join was answered.
+func (l *lease) known() (places []place) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.stakes {
+		if s.Key != "" {
+			places = append(places, s.place)
+		}
+	}
+	return places
+}
+
+// keyOf returns "" unless the claim's Join was answered.
+func (l *lease) keyOf(id string) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.stakes[id]; s != nil {
+		return s.Key
+	}
+	return ""
+}
+
+// Claims leaves out a claim whose Join was not answered. That one is told to
+// Leave anyway, after which it cannot land any more.
+func (l *lease) Claims(ctx context.Context) (stakes []driver.Stake, err error) {
+	for some := range slices.Chunk(l.known(), page) {
+		args := make([]any, 0, 2*len(some))
+		for _, p := range some {
+			args = append(args, p.name, p.Key)
+		}
+		states, err := l.run(ctx, claimsScript, args...).StringSlice()
+		if err != nil {
+			return nil, err
+		}
+		for i, state := range states {
+			if state != "" {
+				stakes = append(stakes, driver.Stake{Name: some[i].name, ID: some[i].id(), Broken: state == "b"})
+			}
+		}
+	}
+	return stakes, nil
+}
