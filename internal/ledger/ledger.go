@@ -23,8 +23,8 @@ import (
 // Due are linearizable, and none shows an entry before it is durable.
 type Store interface {
 	// Append adds a.Entries after a.After and sets the ledger's deadline, all
-	// in one atomic step and one round trip; finding out why it could not
-	// takes a second. Its result is:
+	// in one atomic step and as a rule one round trip; finding out why it could
+	// not takes more. Its result is:
 	//
 	//   - nil: the entries are durable, by this call or by an earlier one with
 	//     the same Append. In the second case nothing changes, even if the

@@ -214,3 +214,40 @@ func count(ctx context.Context, s ledger.Store, name string, times int) error {
 	}
 	return nil
 }
+
+// A store may send calls together, also two appends that want the same position.
+func eachOfACrowdGetsItsOwnAnswer(f *fixture) {
+	var group errgroup.Group
+	for i := range 100 {
+		group.Go(func() error {
+			return contend(f.Context(), f.store, fmt.Sprint(`"crowd", 第`, i), noon().Add(time.Duration(i)*time.Second))
+		})
+	}
+	f.want(group.Wait(), nil)
+}
+
+func contend(ctx context.Context, s ledger.Store, name string, deadline time.Time) error {
+	first := After(ledger.Mark{}, name)
+	if err := s.Append(ctx, name, first); err != nil {
+		return err
+	}
+	won, lost := After(first.Last(), "one"), After(first.Last(), "other")
+	won.Deadline, lost.Deadline = deadline, deadline
+	raced := make(chan error)
+	go func() { raced <- s.Append(ctx, name, lost) }()
+	winner, loser := s.Append(ctx, name, won), <-raced
+	if winner != nil {
+		won, lost, winner, loser = lost, won, loser, winner
+	}
+	news, failed := s.Read(ctx, name, first.Last(), 1)
+	none, failedAgain := s.Read(ctx, name, won.Last(), 1)
+	_, diverged := s.Read(ctx, name, lost.Last(), 1)
+	if err := errors.Join(winner, failed, failedAgain); err != nil {
+		return err
+	}
+	if !errors.Is(loser, ledger.ErrConflict) || !errors.Is(diverged, ledger.ErrDiverged) ||
+		news.Last() != won.Last() || none.Last() != won.Last() || none.Head != 2 || !none.Deadline.Equal(deadline) {
+		return fmt.Errorf("ledger %s: %+v won, and the loser got %w and %w; reads gave %+v and %+v", name, won, loser, diverged, news, none)
+	}
+	return nil
+}

@@ -39,6 +39,7 @@ func Run(t *testing.T, empty func(*testing.T) Subject) {
 		{"LimitsAreEnforced", limitsAreEnforced},
 		{"CancelledCallsFail", cancelledCallsFail},
 		{"RacingWritersMakeOneHistory", racingWritersMakeOneHistory},
+		{"EachOfACrowdGetsItsOwnAnswer", eachOfACrowdGetsItsOwnAnswer},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			f := &fixture{T: t, subject: empty(t)}

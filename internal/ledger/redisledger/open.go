@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/ledger/convoy"
 	"github.com/ticketlock/ticketlock/internal/redisurl"
 )
 
@@ -42,6 +43,9 @@ func Open(ctx context.Context, url string, acceptLostWrites bool) (*Store, error
 	}
 	if err != nil {
 		return nil, errors.Join(err, client.Close())
+	}
+	for range s.shards {
+		s.pipelines = append(s.pipelines, convoy.New(lanes, s.evaluate))
 	}
 	return s, nil
 }

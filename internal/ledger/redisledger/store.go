@@ -23,6 +23,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/ledger/convoy"
 )
 
 var (
@@ -44,6 +45,8 @@ type Store struct {
 	client                                 redis.UniversalClient
 	shards                                 int
 	appendScript, readScript, removeScript *redis.Script
+	// Each shard has its own pipelines, so that a silent node of a cluster holds up no other.
+	pipelines []*convoy.Convoy[evaluation, *redis.Cmd]
 }
 
 var _ ledger.Store = (*Store)(nil)
@@ -52,9 +55,13 @@ func shardKey(shard int, suffix string) string {
 	return "ticketd:{" + strconv.Itoa(shard) + "}:" + suffix
 }
 
+func (s *Store) shardOf(name string) int {
+	return int(crc32.ChecksumIEEE([]byte(name)) % uint32(s.shards))
+}
+
 // keys returns the ledger's key and then those of its shard's indexes.
 func (s *Store) keys(name string) []string {
-	shard := int(crc32.ChecksumIEEE([]byte(name)) % uint32(s.shards))
+	shard := s.shardOf(name)
 	return []string{shardKey(shard, "ledger:"+name), shardKey(shard, "names"), shardKey(shard, "deadlines")}
 }
 
@@ -73,7 +80,7 @@ func (s *Store) append(ctx context.Context, name string, a ledger.Append) error 
 		record = binary.BigEndian.AppendUint32(record, e.Checksum(a.After.Position+1+int64(i)))
 		args = append(args, append(record, e.Payload...))
 	}
-	if written, err := s.appendScript.Run(ctx, s.client, s.keys(name), args...).Bool(); written || err != nil {
+	if written, err := s.run(ctx, s.appendScript, name, 3, args...).Bool(); written || err != nil {
 		return err
 	}
 	return a.Outcome(s.read(ctx, name, a.After, 1))
@@ -93,7 +100,7 @@ func (s *Store) read(ctx context.Context, name string, after ledger.Mark, maxByt
 	if err := errors.Join(ledger.CheckName(name), after.Check()); err != nil {
 		return page, err
 	}
-	reply, err := s.readScript.Run(ctx, s.client, s.keys(name)[:1], after.Position, ledger.MaxEntries, maxBytes).StringSlice()
+	reply, err := s.run(ctx, s.readScript, name, 1, after.Position, ledger.MaxEntries, maxBytes).StringSlice()
 	if err != nil {
 		return page, err
 	}
@@ -153,11 +160,17 @@ func (s *Store) remove(ctx context.Context, name string, head ledger.Mark) error
 	if err := errors.Join(ledger.CheckName(name), head.Check()); err != nil {
 		return err
 	}
-	if gone, err := s.removeScript.Run(ctx, s.client, s.keys(name), name, head.Position, head.ID[:]).Bool(); gone || err != nil {
+	if gone, err := s.run(ctx, s.removeScript, name, 3, name, head.Position, head.ID[:]).Bool(); gone || err != nil {
 		return err
 	}
 	return ledger.ErrConflict
 }
 
 // Close implements ledger.Store.
-func (s *Store) Close() error { return s.client.Close() }
+func (s *Store) Close() error {
+	err := s.client.Close() // which ends the calls under way
+	for _, p := range s.pipelines {
+		p.Close()
+	}
+	return err
+}

@@ -2,11 +2,8 @@ package sqlledger
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-
-	"github.com/ticketlock/ticketlock/internal/ledger"
 )
 
 const (
@@ -37,11 +34,8 @@ const (
 		) e ON coalesce(bytes_before, 0) < $4
 		WHERE name = $1 ORDER BY position`
 
-	// waitForDisk makes the enclosing statement's commit synchronous, whatever
-	// the server, the role or the URL says. Being local to the transaction, it
-	// also holds behind a pooler.
-	waitForDisk = `set_config('synchronous_commit',
-		CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)`
+	postgresHeads = `SELECT name, head, head_id, deadline FROM ticketd_ledgers
+		WHERE name = ANY (ARRAY(SELECT json_array_elements_text($1::text::json)))`
 )
 
 // OpenPostgres connects to the database that a postgres:// URL names, and
@@ -62,30 +56,5 @@ func OpenPostgres(ctx context.Context, url string, acceptLostWrites bool) (*Stor
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("PostgreSQL: %w", err), db.Close())
 	}
-	return &Store{db: db, pageQuery: postgresPage, writer: postgresWriter{db}}, nil
+	return newStore(db, postgresPage, postgresHeads, newPostgresWriter(db)), nil
 }
-
-// A postgresWriter makes each write one statement, so a client that freezes
-// can never leave a ledger's row locked.
-type postgresWriter struct{ db *sql.DB }
-
-func (w postgresWriter) append(ctx context.Context, name string, a ledger.Append) (bool, error) {
-	n := len(a.Entries)
-	positions, ids, checksums, payloads := make([]int64, n), make([][]byte, n), make([]int64, n), make([][]byte, n)
-	for i, e := range a.Entries {
-		positions[i] = a.After.Position + 1 + int64(i)
-		ids[i], checksums[i], payloads[i] = e.ID[:], int64(e.Checksum(positions[i])), e.Payload
-	}
-	move, args := moveHead(name, a)
-	query := fmt.Sprintf(`WITH moved AS (%s RETURNING name, %s)
-		INSERT INTO ticketd_entries SELECT name, e.* FROM moved, unnest($%d::bigint[], $%d::bytea[], $%d::bigint[], $%d::bytea[]) e`,
-		move, waitForDisk, len(args)+1, len(args)+2, len(args)+3, len(args)+4)
-	return changed(w.db.ExecContext(ctx, query, append(args, positions, ids, checksums, payloads)...))
-}
-
-func (w postgresWriter) remove(ctx context.Context, name string, head ledger.Mark) (bool, error) {
-	return changed(w.db.ExecContext(ctx, `WITH removed AS (`+deleteHead+` RETURNING name, `+waitForDisk+`)
-		DELETE FROM ticketd_entries WHERE ledger = $1 AND EXISTS (SELECT FROM removed)`, name, head.Position, head.ID[:]))
-}
-
-func (postgresWriter) close() error { return nil }

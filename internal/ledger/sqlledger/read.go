@@ -8,6 +8,9 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ledger"
 )
 
+// crowd is how many reads go to the database singly.
+const crowd = 4
+
 // A pageRow is one row of a Store's pageQuery. That query takes a name, a
 // first and a last position and a number of bytes, and returns the entries in
 // that range in order, each beside the ledger's head and deadline. It leaves
@@ -23,12 +26,24 @@ func (s *Store) Read(ctx context.Context, name string, after ledger.Mark, maxByt
 	var page ledger.Page
 	err := errors.Join(ledger.CheckName(name), after.Check())
 	if err == nil {
-		page, err = s.read(ctx, name, after, max(maxBytes, 1))
+		page, err = s.readNews(ctx, name, after, max(maxBytes, 1))
 	}
 	if err != nil {
 		return ledger.Page{}, ledger.Annotate(err, "read", name, after)
 	}
 	return page, nil
+}
+
+// readNews spares a crowd of readers a query each, since most find nothing new.
+func (s *Store) readNews(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
+	defer s.reading.Add(-1)
+	if s.reading.Add(1) > crowd {
+		// After a failure, which may be another ledger's, the read will tell.
+		if h, err := s.heads.Do(ctx, name); err == nil && h.Mark == after {
+			return ledger.Page{After: after, Head: h.Position, Deadline: ledger.FromMillis(h.deadline)}, nil
+		}
+	}
+	return s.read(ctx, name, after, maxBytes)
 }
 
 func (s *Store) read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {

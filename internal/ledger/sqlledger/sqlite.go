@@ -39,6 +39,8 @@ const (
 		FROM ticketd_ledgers LEFT JOIN ticketd_entries ON ledger = name AND position BETWEEN $2 AND $3
 		WHERE name = $1 AND $4 > 0 ORDER BY position`
 
+	sqliteHeads = `SELECT name, head, head_id, deadline FROM ticketd_ledgers WHERE name IN (SELECT value FROM json_each($1))`
+
 	// FULL syncs the log at every commit. On macOS only fullfsync makes that
 	// reach the disk.
 	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +
@@ -78,7 +80,7 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 	reads := sql.OpenDB(connector)
 	reads.SetMaxOpenConns(sqliteReaders)
 	reads.SetMaxIdleConns(sqliteReaders)
-	return &Store{db: reads, pageQuery: sqlitePage, writer: startSQLiteWriter(writes)}, nil
+	return newStore(reads, sqlitePage, sqliteHeads, newSQLiteWriter(writes)), nil
 }
 
 // createPrivate must not open a file that exists: closing it would drop the

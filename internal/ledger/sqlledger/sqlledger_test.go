@@ -10,12 +10,14 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/ledger/convoy"
 	"github.com/ticketlock/ticketlock/internal/ledger/ledgertest"
 )
 
@@ -147,15 +149,36 @@ func TestSQLiteLeavesAnotherFileAlone(t *testing.T) {
 
 func TestOneBadWriteDoesNotFailItsGroup(t *testing.T) {
 	bad := errors.New("bad")
-	write := func(err error) *sqliteWrite {
-		return &sqliteWrite{done: make(chan error, 1), apply: func(context.Context, *sql.Tx) (bool, error) { return true, err }}
+	var group []*convoy.Call[sqliteWrite, bool]
+	wants := []error{nil, bad, nil}
+	for _, err := range wants {
+		group = append(group, &convoy.Call[sqliteWrite, bool]{Request: func(context.Context, *sql.Tx) (bool, error) { return true, err }})
 	}
-	group := []*sqliteWrite{write(nil), write(bad), write(nil)}
-	newSQLite(t).must(t).writer.(*sqliteWriter).commit(group)
-	for i, want := range []error{nil, bad, nil} {
-		if err := <-group[i].done; !errors.Is(err, want) {
-			t.Errorf("write %d: error = %v, want %v", i, err, want)
+	newSQLite(t).must(t).writer.(*sqliteWriter).commit(t.Context(), group)
+	for i, want := range wants {
+		if write := group[i]; !errors.Is(write.Err, want) || write.Answer != (want == nil) {
+			t.Errorf("write %d = %v, %v; want the error %v", i, write.Answer, write.Err, want)
 		}
+	}
+}
+
+func TestALockedLedgerHoldsUpNoOther(t *testing.T) {
+	s := newPostgres(t).must(t)
+	var group []*convoy.Call[namedAppend, bool]
+	for _, name := range []string{"locked", "free"} {
+		first := ledgertest.After(ledger.Mark{}, "1")
+		clustertest.Check(t, s.Append(t.Context(), name, first))
+		group = append(group, &convoy.Call[namedAppend, bool]{Request: namedAppend{name, ledgertest.After(first.Last(), "2")}})
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	clustertest.Check(t, transact(ctx, s.db, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `SELECT FROM ticketd_ledgers WHERE name = 'locked' FOR UPDATE`)
+		s.writer.(*postgresWriter).appendGroup(ctx, group)
+		return errors.Join(err, group[0].Err)
+	}))
+	if group[0].Answer || !group[1].Answer {
+		t.Errorf("written: locked %v, free %v", group[0].Answer, group[1].Answer)
 	}
 }
 

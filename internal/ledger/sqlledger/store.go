@@ -6,20 +6,34 @@
 package sqlledger
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/ledger/convoy"
 )
 
 // A Store is a ledger.Store in a SQL database.
 type Store struct {
 	db        *sql.DB
 	pageQuery string
-	writer    writer
+	// headsQuery takes a JSON array of names, and returns the rows of those ledgers.
+	headsQuery string
+	heads      *convoy.Convoy[string, head]
+	reading    atomic.Int32 // calls of Read
+	writer     writer
+}
+
+func newStore(db *sql.DB, pageQuery, headsQuery string, w writer) *Store {
+	s := &Store{db: db, pageQuery: pageQuery, headsQuery: headsQuery, writer: w}
+	s.heads = convoy.New(headLanes, s.readHeads)
+	return s
 }
 
 var _ ledger.Store = (*Store)(nil)
@@ -46,20 +60,6 @@ func (s *Store) append(ctx context.Context, name string, a ledger.Append) error 
 		return err
 	}
 	return a.Outcome(s.read(ctx, name, a.After, 1))
-}
-
-// Head implements ledger.Store.
-func (s *Store) Head(ctx context.Context, name string) (ledger.Mark, error) {
-	var head ledger.Mark
-	err := ledger.CheckName(name)
-	if err == nil {
-		err = s.db.QueryRowContext(ctx, `SELECT head, head_id FROM ticketd_ledgers WHERE name = $1`, name).
-			Scan(&head.Position, (*idColumn)(&head.ID))
-	}
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return ledger.Mark{}, fmt.Errorf("read the head of ledger %.255q: %w", name, err)
-	}
-	return head, nil
 }
 
 // List implements ledger.Store.
@@ -105,7 +105,19 @@ func (s *Store) remove(ctx context.Context, name string, head ledger.Mark) error
 }
 
 // Close implements ledger.Store.
-func (s *Store) Close() error { return errors.Join(s.writer.close(), s.db.Close()) }
+func (s *Store) Close() error {
+	s.heads.Close()
+	return errors.Join(s.writer.close(), s.db.Close())
+}
+
+// detach copies an append, since a caller that gives up may reuse its buffers while the write goes on.
+func detach(a ledger.Append) ledger.Append {
+	a.Entries = slices.Clone(a.Entries)
+	for i := range a.Entries {
+		a.Entries[i].Payload = bytes.Clone(a.Entries[i].Payload)
+	}
+	return a
+}
 
 func collect[T any](rows *sql.Rows, scan func(*T) error) ([]T, error) {
 	defer rows.Close()

@@ -1,0 +1,41 @@
+package redisledger
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ticketlock/ticketlock/internal/ledger/convoy"
+)
+
+const lanes = 4
+
+type evaluation struct {
+	script *redis.Script
+	keys   []string
+	args   []any
+}
+
+// run evaluates a script on the first n of a ledger's keys, in one pipeline with whatever else waits for its shard.
+func (s *Store) run(ctx context.Context, script *redis.Script, name string, n int, args ...any) *redis.Cmd {
+	cmd, err := s.pipelines[s.shardOf(name)].Do(ctx, evaluation{script, s.keys(name)[:n], args})
+	if err != nil {
+		return redis.NewCmdResult(nil, err)
+	}
+	return cmd
+}
+
+func (s *Store) evaluate(ctx context.Context, group []*convoy.Call[evaluation, *redis.Cmd]) {
+	pipe := s.client.Pipeline()
+	for _, call := range group {
+		e := call.Request
+		call.Answer = e.script.EvalSha(ctx, pipe, e.keys, e.args...)
+	}
+	_, _ = pipe.Exec(ctx) // each command has its own error
+	for _, call := range group {
+		if e := call.Request; redis.HasErrorPrefix(call.Answer.Err(), "NOSCRIPT") {
+			call.Answer = e.script.Eval(ctx, pipe, e.keys, e.args...)
+		}
+	}
+	_, _ = pipe.Exec(ctx) // does nothing if there is nothing to send
+}
