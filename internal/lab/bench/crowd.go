@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ticketlock/ticketlock/internal/lab/report"
 )
 
 // A naming is how the workers of a crowd choose the name to lock.
@@ -83,7 +85,7 @@ func (r *race) round(ctx context.Context, d time.Duration) (Sample, error) {
 	}
 	return Sample{
 		Rate: float64(all.count) / time.Since(start).Seconds(),
-		P50:  all.quantile(0.5), P99: all.quantile(0.99), Worst: all.worst.Seconds() * 1000,
+		P50:  all.quantile(0.5), P99: all.quantile(0.99), Worst: report.ToMillis(all.worst),
 		LeastShare: new(float64(slices.Min(byClient)) * float64(r.clients) / float64(all.count)),
 	}, errors.Join(errs...)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/dial"
 )
@@ -18,6 +17,8 @@ type venue struct {
 	warmUp time.Duration
 	// start returns our URL for the server, and the peers.
 	start func(context.Context, Env, crowd) (url string, peers []Contender, err error)
+	// awaitTidy fails if names that were used once stay on the server. It may be nil.
+	awaitTidy func(ctx context.Context, url string) error
 }
 
 func lockingWorkloads() []Workload {
@@ -28,6 +29,7 @@ func lockingWorkloads() []Workload {
 		postgres = venue{about: "PostgreSQL", start: startPostgres}
 
 		lone    = crowd{clients: 1, workers: 1, names: oneName}
+		apart   = crowd{clients: 8, workers: 1, names: oneName}
 		packed  = crowd{clients: 4, workers: 16, names: oneName}
 		spread  = crowd{clients: 4, workers: 16, names: nameEach}
 		passing = crowd{clients: 4, workers: 16, names: newNames}
@@ -38,7 +40,7 @@ func lockingWorkloads() []Workload {
 		zk.workload("zk/name-each", spread),
 		zk.workload("zk/new-names", passing),
 		zk.workload("zk/1x1", lone),
-		zk.workload("zk/8x1", crowd{clients: 8, workers: 1, names: oneName}),
+		zk.workload("zk/8x1", apart),
 		redis.workload("redis/one-name", packed),
 		redis.workload("redis/name-each", spread),
 		redis.workload("redis/1x1", lone),
@@ -51,10 +53,12 @@ func lockingWorkloads() []Workload {
 		zooKeeperVenue("ZooKeeper 2 ms away", 1, time.Millisecond).workload("wide/zk-delay", spread),
 		zooKeeperVenue("three ZooKeeper servers", 3, 0).workload("wide/zk-ensemble", spread),
 		redis.workload("wide/redis-hot-names", hot),
+		redis.workload("wide/redis-8x1", apart),
 		unsynced.workload("wide/redis-unsynced-name-each", spread),
 		unsynced.workload("wide/redis-unsynced-1x1", lone),
 		postgres.workload("wide/postgres-hot-names", hot),
 		postgres.workload("wide/postgres-1x1", lone),
+		postgres.workload("wide/postgres-8x1", apart),
 	}
 }
 
@@ -66,6 +70,12 @@ func (v venue) workload(name string, c crowd) Workload {
 		}
 		ours, err := ourContender(ctx, "ticketlock", url, c, mutexGuard)
 		ours.WarmUp = v.warmUp
+		if round := ours.Round; c.names == newNames && v.awaitTidy != nil {
+			ours.Round = func(ctx context.Context, d time.Duration) (Sample, error) {
+				sample, err := round(ctx, d)
+				return sample, errors.Join(err, v.awaitTidy(ctx, url))
+			}
+		}
 		return append([]Contender{ours}, peers...), err
 	}}
 }
@@ -108,8 +118,4 @@ func (c crowd) connect(name string, open func() (g guard, closeIt func(), err er
 		}
 	}
 	return contender, err
-}
-
-func startZooKeeper(ctx context.Context, env Env, servers int) (*cluster.ZooKeeper, error) {
-	return env.Cluster.ZooKeeper(ctx, cluster.ZooKeeperOptions{Servers: servers, Optimize: true})
 }

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -20,7 +21,7 @@ func serviceWorkloads() []Workload {
 	var workloads []Workload
 	for _, store := range rig.Stores() {
 		workloads = append(workloads, Workload{
-			Name: "service/" + store, About: "each buyer orders a ticket; one replica, with the lock that the store brings", Unit: "tickets",
+			Name: "service/" + store, About: "each buyer orders a ticket, or asks what is left; one replica, with the lock that the store brings", Unit: "answers",
 			Start: func(ctx context.Context, env Env) ([]Contender, error) { return startService(ctx, env, store) },
 		})
 	}
@@ -49,7 +50,10 @@ func startService(ctx context.Context, env Env, kind string) ([]Contender, error
 		if err := r.prepare(ctx, load.buyers, load.sales); err != nil {
 			return nil, err
 		}
-		contenders = append(contenders, Contender{Name: load.name, Round: r.round})
+		contenders = append(contenders, r.contender(load.name, r.buy))
+		if load.buyers == connections {
+			contenders = append(contenders, r.contender(load.name+", asking", r.ask))
+		}
 	}
 	return contenders, nil
 }
@@ -84,7 +88,14 @@ func (r *rush) eachSale(do func(sale string) error) error {
 	return calls.Wait()
 }
 
-func (r *rush) round(ctx context.Context, d time.Duration) (Sample, error) {
+// A visit is one request of a buyer's.
+type visit func(context.Context, *rig.Client) error
+
+func (r *rush) contender(name string, v visit) Contender {
+	return Contender{Name: name, Round: func(ctx context.Context, d time.Duration) (Sample, error) { return r.round(ctx, d, v) }}
+}
+
+func (r *rush) round(ctx context.Context, d time.Duration, v visit) (Sample, error) {
 	if err := r.connect(ctx); err != nil {
 		return Sample{}, err
 	}
@@ -97,7 +108,7 @@ func (r *rush) round(ctx context.Context, d time.Duration) (Sample, error) {
 	for _, buyer := range r.buyers {
 		buyers.Go(func() error {
 			for asked := time.Now(); asked.Sub(start) < d; asked = time.Now() {
-				if err := r.buy(ctx, buyer); err != nil {
+				if err := v(ctx, buyer); err != nil {
 					return err
 				}
 				mu.Lock()
@@ -130,6 +141,10 @@ func (r *rush) buy(ctx context.Context, buyer *rig.Client) error {
 	n := int(r.orders.Add(1))
 	id := fmt.Sprint("buyer-", n)
 	return buyer.Call(ctx, rig.Request{Method: http.MethodPost, Path: rig.OrdersPath(r.sales[n%len(r.sales)]), Body: `{"buyer":"` + id + `"}`, Key: id}, nil)
+}
+
+func (r *rush) ask(ctx context.Context, buyer *rig.Client) error {
+	return buyer.Call(ctx, rig.Request{Method: http.MethodGet, Path: rig.AvailabilityPath(r.sales[rand.N(len(r.sales))])}, nil)
 }
 
 // count checks that the sales have given out a ticket for each order so far.

@@ -7,20 +7,26 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/ticketlock/ticketlock/internal/cluster"
 )
 
 //go:embed CuratorLocks.java
 var curatorLocksSource string
 
+// ourRoot keeps our nodes apart from those that the peers leave behind.
+const ourRoot = "/ours"
+
 // zooKeeperVenue has this many servers, behind a link with this delay each way if it is not 0.
 func zooKeeperVenue(about string, servers int, delay time.Duration) venue {
-	return venue{about: about, warmUp: jvmWarmUp, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
-		ensemble, err := startZooKeeper(ctx, env, servers)
+	return venue{about: about, warmUp: jvmWarmUp, awaitTidy: awaitTidyZooKeeper, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
+		ensemble, err := env.Cluster.ZooKeeper(ctx, cluster.ZooKeeperOptions{Servers: servers, Optimize: true})
 		if err != nil {
 			return "", nil, err
 		}
@@ -41,13 +47,37 @@ func zooKeeperVenue(about string, servers int, delay time.Duration) venue {
 			bare, err = zooKeeperContender("create+delete", addr, c, bareWrites)
 			peers = append(peers, bare)
 		}
-		return "zk://" + addr, peers, err
+		return "zk://" + addr + ourRoot, peers, err
 	}}
+}
+
+func connectZooKeeper(addr string) (*zk.Conn, error) {
+	conn, _, err := zk.Connect(strings.Split(addr, ","), 10*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+	return conn, err
+}
+
+// awaitTidyZooKeeper waits until our root has only the nodes of our leases. It
+// gives up well before the server's minutely sweep would do the work for us.
+func awaitTidyZooKeeper(ctx context.Context, url string) error {
+	conn, err := connectZooKeeper(strings.TrimSuffix(strings.TrimPrefix(url, "zk://"), ourRoot))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	return cluster.Await(ctx, func(context.Context) error {
+		children, _, err := conn.Children(ourRoot)
+		if left := slices.DeleteFunc(children, func(child string) bool { return strings.HasPrefix(child, "_ticketlock-lease-") }); len(left) > 0 {
+			return fmt.Errorf("the server still has %q", left)
+		}
+		return err
+	})
 }
 
 func zooKeeperContender(name, addr string, c crowd, run func(conn *zk.Conn, name string, section func()) error) (Contender, error) {
 	return c.connect(name, func() (guard, func(), error) {
-		conn, _, err := zk.Connect(strings.Split(addr, ","), 10*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+		conn, err := connectZooKeeper(addr)
 		return func(_ context.Context, name string, section func()) error { return run(conn, name, section) }, conn.Close, err
 	})
 }
