@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ticketlock/ticketlock/deploy"
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
@@ -45,15 +44,17 @@ func openShop(t *testing.T, url, key string) *shop {
 
 func (s *shop) buy() {
 	attempt := rand.Text()
-	var status int
+	var status, tries int
 	err := cluster.Await(s.t.Context(), func(ctx context.Context) (err error) {
+		tries++
 		if status, err = sendWith(ctx, s.key, http.MethodPost, s.url, attempt); status > http.StatusInternalServerError {
 			err = fmt.Errorf("status %d", status)
 		}
 		return err
 	})
-	if err != nil || status != http.StatusCreated {
-		s.t.Errorf("a purchase with %s got %d, %v", s.key, status, err)
+	const mostTries = 4 // a stopping replica may drop a request, but the others go on
+	if err != nil || status != http.StatusCreated || tries > mostTries {
+		s.t.Errorf("a purchase with %s got %d, %v, at try %d", s.key, status, err, tries)
 		return
 	}
 	s.bought.Add(1)
@@ -85,8 +86,7 @@ type keyedFleet struct {
 func startKeyedFleet(t *testing.T, admin, shop string) *keyedFleet {
 	f := &keyedFleet{t: t, store: clustertest.Redis(t, cluster.RedisOptions{}).URL(), settings: filepath.Join(t.TempDir(), "ticketd.env")}
 	f.setKeys(admin, shop)
-	// nginx is to take a replica back at once, which spares the operator's wait between restarts.
-	proxy := cluster.NginxOptions{Config: strings.ReplaceAll(deploy.Nginx, "max_fails=3", "max_fails=0")}
+	var proxy cluster.NginxOptions
 	program := ticketd(t)
 	for range 3 {
 		r := startReplica(t, func(addr string) cluster.Command {
