@@ -143,7 +143,7 @@ func (p *carPlan) add(field string, car *Car) error {
 	if p.cars, p.seats = p.cars+1, p.seats+car.Seats; p.cars > MaxCars || p.seats > MaxSeats {
 		return refuse(Invalid, field, "a sale has at most %d cars and %d seats", MaxCars, MaxSeats)
 	}
-	car.Row = strings.ToUpper(squeeze(car.Row))
+	car.Row = tidyRow(car.Row)
 	rows, err := p.number(field, car)
 	if err != nil {
 		return err
@@ -196,6 +196,15 @@ func (s nameSet) add(field string, name *string) error {
 // tidy makes names that look the same be the same.
 func tidy(name string) string {
 	return strings.Join(strings.Fields(norm.NFC.String(name)), " ")
+}
+
+// tidyRow keeps a space within a bench, for parseRow to refuse: it may stand for an aisle.
+func tidyRow(pattern string) string {
+	benches := strings.Split(strings.ToUpper(norm.NFKC.String(pattern)), "|")
+	for i, bench := range benches {
+		benches[i] = strings.TrimSpace(bench)
+	}
+	return strings.Join(benches, "|")
 }
 
 // squeeze drops the spaces from a short code, and narrows full-width letters.

@@ -49,6 +49,8 @@ func TestBadDefinitionsNameTheField(t *testing.T) {
 		car(`"seats":500001`):                      "classes[0].cars[0].seats",
 		car(`"seats":5,"row":"AB|A"`):              "classes[0].cars[0].row",
 		car(`"seats":5,"row":"AB||C"`):             "classes[0].cars[0].row",
+		car(`"seats":5,"row":"ABC DF"`):            "classes[0].cars[0].row",
+		car(`"seats":8,"row":"4 4"`):               "classes[0].cars[0].row",
 		car(`"seats":5,"row":"A2"`):                "classes[0].cars[0].row",
 		car(`"seats":5,"first_row":2`):             "classes[0].cars[0].first_row",
 		general + `,"hold":"0s"`:                   "hold",
