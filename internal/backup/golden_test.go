@@ -2,6 +2,8 @@ package backup
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,13 +12,14 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ledger"
 	"github.com/ticketlock/ticketlock/internal/sale"
 )
 
 // The files testdata/v1.* hold every kind of event in version 1 of each format,
-// as a backup, a SQLite store and a PostgreSQL store. Never regenerate them:
+// as a backup, and in SQLite, PostgreSQL and Redis. Never regenerate them:
 // every release must open what the first one wrote.
 
 // goldenTime is the stamp of their last entries.
@@ -86,4 +89,18 @@ func TestPostgresStoreOfVersion1Opens(t *testing.T) {
 	defer conn.Close(t.Context())
 	clustertest.Check(t, conn.Exec(t.Context(), string(golden(t, "v1.sql"))).Close())
 	wantGolden(t, openStore(t, url))
+}
+
+// The file has Redis's inline commands, which redis-cli reads too.
+func TestRedisStoreOfVersion1Opens(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	conn, err := net.Dial("tcp", server.Addr)
+	clustertest.Check(t, err)
+	defer conn.Close()
+	_, err = fmt.Fprintf(conn, "%sQUIT\n", golden(t, "v1.redis"))
+	clustertest.Check(t, err)
+	if replies, err := io.ReadAll(conn); err != nil || strings.Contains(string(replies), "-") {
+		t.Fatalf("loading gave %q, %v", replies, err)
+	}
+	wantGolden(t, openStore(t, server.URL()))
 }
