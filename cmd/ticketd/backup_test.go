@@ -24,34 +24,27 @@ func TestSalesMoveBetweenStoresAndIntoAnArchive(t *testing.T) {
 	clustertest.Check(t, err)
 	redis := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"appendfsync everysec"}}).URL()
 	t.Chdir(t.TempDir())
-	want := func(code int, text string, args ...string) {
-		t.Helper()
-		var out bytes.Buffer
-		if got := run(t.Context(), args, &out, &out); got != code || !strings.Contains(out.String(), text) {
-			t.Fatalf("ticketd %s: exit %d, want %d and %q:\n%s", strings.Join(args, " "), got, code, text, &out)
-		}
-	}
 
-	want(1, "name the store", "backup", "move.backup")
-	want(1, "name the store", "backup", "move.backup", "--store", "sqlite:typo.db")
-	want(0, "old: sound (number 00000002, archived", "restore", "--check", golden)
-	want(1, `the backup has no sale "g2"`, "restore", "--check", golden, "g2")
+	wantOutput(t, 1, "name the store", "backup", "move.backup")
+	wantOutput(t, 1, "name the store", "backup", "move.backup", "--store", "SQLite:typo.db")
+	wantOutput(t, 0, "old: sound (number 00000002, archived", "restore", "--check", golden)
+	wantOutput(t, 1, `the backup has no sale "g2"`, "restore", "--check", golden, "g2")
 	if left, _ := os.ReadDir("."); len(left) > 0 {
 		t.Fatalf("commands that wrote nothing left %v", left)
 	}
-	want(0, "演唱会: restored (number 00000007, entries 2)", "restore", golden)
-	want(1, "never overwrites", "restore", golden)
+	wantOutput(t, 0, "演唱会: restored (number 00000007, entries 2)", "restore", golden)
+	wantOutput(t, 1, "never overwrites", "restore", golden)
 
 	defineClosedSale(t, "sqlite:data/ledger.db", "past")
-	want(1, "not closed", "sale", "archive", "g1", "g1.backup")
-	want(0, "past: archived", "sale", "archive", "past", "past.backup")
-	want(0, "past: restored", "restore", "past.backup", "--data", "archive")
+	wantOutput(t, 1, "not closed", "sale", "archive", "g1", "g1.backup")
+	wantOutput(t, 0, "past: archived", "sale", "archive", "past", "past.backup")
+	wantOutput(t, 0, "past: restored", "restore", "past.backup", "--data", "archive")
 
-	want(0, "g1: saved", "backup", "move.backup")
-	want(1, "never replaces", "backup", "move.backup")
-	want(1, "appendfsync is everysec", "restore", "move.backup", "--store", redis)
-	want(0, "g1: restored", "restore", "move.backup", "--store", redis, "--accept-lost-writes")
-	want(0, "g1: clean", "audit", "--store", redis)
+	wantOutput(t, 0, "g1: saved", "backup", "move.backup")
+	wantOutput(t, 1, "never replaces", "backup", "move.backup")
+	wantOutput(t, 1, "appendfsync is everysec", "restore", "move.backup", "--store", redis)
+	wantOutput(t, 0, "g1: restored", "restore", "move.backup", "--store", redis, "--accept-lost-writes")
+	wantOutput(t, 0, "g1: clean", "audit", "--store", redis)
 }
 
 // A slowReader takes a tenth of a second for each read.

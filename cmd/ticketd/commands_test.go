@@ -79,6 +79,7 @@ func TestSalesAreManagedFromFiles(t *testing.T) {
 	clustertest.Check(t, err)
 	inEmptyDirectory(t)
 	wantOutput(t, 0, `"name": "广州南"`, "sale", "apply", "--check", train)
+	wantOutput(t, 1, "a sale's name is", "sale", "apply", "--check", train, "--name", "two words")
 	wantOutput(t, 1, "set TICKETD_ADMIN_KEY", "sale", "ls")
 	serveHere(t)
 

@@ -45,10 +45,13 @@ func applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			file.Name = cmp.Or(name, file.Name, strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
+			if err := office.CheckSaleName(file.Name); err != nil {
+				return fmt.Errorf("%.140q: %w; --name gives another", file.Name, err)
+			}
 			if check {
 				return printJSON(cmd.OutOrStdout(), file.Definition)
 			}
-			file.Name = cmp.Or(name, file.Name, strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
 			return apply(cmd, &server, file)
 		},
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -36,7 +35,10 @@ func (s *storage) addWriterFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.acceptLostWrites, "accept-lost-writes", false, "use a store that can lose acknowledged orders, or will not show its settings")
 }
 
-func (s *storage) embedded() bool { return s.url == "" || strings.HasPrefix(s.url, "sqlite:") }
+func (s *storage) embedded() bool {
+	_, sqlite := stores.SQLitePath(s.url)
+	return sqlite || s.url == ""
+}
 
 func (s *storage) database() string { return filepath.Join(s.data, "ledger.db") }
 
@@ -59,9 +61,8 @@ func (s *storage) open(ctx context.Context) (ledger.Store, error) {
 
 // openExisting does not answer a mistyped path by creating an empty store there.
 func (s *storage) openExisting(ctx context.Context) (ledger.Store, error) {
-	path := cmp.Or(strings.TrimPrefix(strings.TrimPrefix(s.url, "sqlite:"), "//"), s.database())
-	if s.embedded() {
-		if _, err := os.Stat(path); err != nil {
+	if path, _ := stores.SQLitePath(s.url); s.embedded() {
+		if _, err := os.Stat(cmp.Or(path, s.database())); err != nil {
 			return nil, fmt.Errorf("name the store with --data or --store: %w", err)
 		}
 	}

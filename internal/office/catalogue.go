@@ -163,7 +163,7 @@ func (c *Catalogue) Archive(ctx context.Context, name string) error {
 
 // change gives a name the listing that want derives from its current one.
 func (c *Catalogue) change(ctx context.Context, name string, want func(current Listing) Listing) (Listing, error) {
-	if err := checkSaleName(name); err != nil {
+	if err := CheckSaleName(name); err != nil {
 		return Listing{}, err
 	}
 	select {

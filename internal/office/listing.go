@@ -47,7 +47,8 @@ var saleName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
 
 const maxSaleName = 128
 
-func checkSaleName(name string) error {
+// CheckSaleName refuses a name that no sale can have.
+func CheckSaleName(name string) error {
 	if len(name) > maxSaleName || !saleName.MatchString(name) {
 		return sale.Refusal{Code: sale.Invalid, Field: "sale", Detail: fmt.Sprintf(
 			`a sale's name is up to %d bytes of letters, digits, ".", "_" and "-", and begins with a letter or digit`, maxSaleName)}
