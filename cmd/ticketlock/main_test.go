@@ -17,6 +17,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/child"
 	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 // TestMain puts this binary on the PATH as ticketlock, so the race detector sees the command too.
@@ -103,7 +104,7 @@ func poll(check func() error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	err := check()
-	for err != nil && pause(ctx, 25*time.Millisecond) {
+	for err != nil && sleep.For(ctx, 25*time.Millisecond) {
 		err = check()
 	}
 	return err

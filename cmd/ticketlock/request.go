@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/lock"
 )
 
@@ -98,7 +99,7 @@ func (r *request) queue(ctx context.Context, locks *lock.Client) (*lock.Hold, er
 func awaitOutage(ctx context.Context, locks *lock.Client) error {
 	limit := outageLeases * locks.TTL()
 	const looks = 20 // counted, not timed, so that a suspension does not pass for an outage
-	for failures := 0; pause(ctx, limit/looks); {
+	for failures := 0; sleep.For(ctx, limit/looks); {
 		if locks.Err() == nil {
 			failures = 0
 		} else if failures++; failures > looks {
@@ -111,7 +112,7 @@ func awaitOutage(ctx context.Context, locks *lock.Client) error {
 // narrate says where we stand, whenever that changes.
 func (r *request) narrate(ctx context.Context, locks *lock.Client) {
 	var said string
-	for wait := firstLook; pause(ctx, wait); wait = lookEvery {
+	for wait := firstLook; sleep.For(ctx, wait); wait = lookEvery {
 		if news := r.standing(ctx, locks); news != "" && news != said && ctx.Err() == nil {
 			notef("waiting for %q: %s", r.name, news)
 			said = news
@@ -142,15 +143,5 @@ func (r *request) tellBusy(ctx context.Context, locks *lock.Client) {
 		notef("%q is busy: held by %s", r.name, q.heldBy())
 	} else {
 		notef("%q is busy", r.name)
-	}
-}
-
-// pause reports whether the whole time passed before the context ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

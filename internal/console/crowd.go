@@ -13,6 +13,7 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/office"
 	"github.com/ticketlock/ticketlock/internal/sale"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 const (
@@ -78,8 +79,8 @@ func (c *crowd) rush(ctx context.Context, visitors *errgroup.Group) error {
 				return err
 			})
 		}
-		if err := pause(ctx, waveGap); err != nil {
-			return err
+		if !sleep.For(ctx, waveGap) {
+			return ctx.Err()
 		}
 	}
 	return nil
@@ -138,8 +139,8 @@ func (c *crowd) visit(ctx context.Context, wish *sale.Purchase, think time.Durat
 		return false, err
 	}
 	c.served.Add(1)
-	if err := pause(ctx, think); err != nil {
-		return true, err
+	if !sleep.For(ctx, think) {
+		return true, ctx.Err()
 	}
 	return true, c.settle(ctx, out.Order, pay)
 }
@@ -161,13 +162,4 @@ func (c *crowd) settle(ctx context.Context, order sale.Order, pay bool) error {
 		return nil
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -134,17 +134,14 @@ func (g gate) awaitQueued(replicas ...*rig.Replica) {
 	})
 }
 
-// awaitHolder waits until one of the replicas holds the lock, and returns it.
-func (g gate) awaitHolder(replicas ...*rig.Replica) (holder *rig.Replica) {
+// awaitHolder waits until the replica holds the lock.
+func (g gate) awaitHolder(replica *rig.Replica) {
 	g.t.Helper()
 	await(g.t, func(ctx context.Context) error {
 		claims, err := g.locks.Inspect(ctx, g.hold.Name())
-		for _, holder = range replicas {
-			if len(claims) > 0 && claims[0].PID == holder.PID() {
-				return nil
-			}
+		if len(claims) > 0 && claims[0].PID == replica.PID() {
+			return nil
 		}
-		return errors.Join(fmt.Errorf("no replica is first among %+v", claims), err)
+		return errors.Join(fmt.Errorf("the replica is not first among %+v", claims), err)
 	})
-	return holder
 }

@@ -109,11 +109,7 @@ func (a *API) refund(ctx context.Context, in *struct {
 }
 
 func (a *API) changeOrder(ctx context.Context, in *OrderPath, command func(sale.Number) sale.Command) (*body[sale.Order], error) {
-	number, err := sale.ParseNumber(in.Number)
-	if err != nil {
-		return nil, err
-	}
-	name, err := a.office.SaleOf(ctx, number)
+	number, name, err := a.locate(ctx, in)
 	if err != nil {
 		return nil, err
 	}

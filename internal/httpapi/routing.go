@@ -22,10 +22,14 @@ func (a *API) routingRoute() {
 }
 
 func (a *API) saleOfOrder(ctx context.Context, in *OrderPath) (*saleNameOutput, error) {
-	number, err := sale.ParseNumber(in.Number)
-	if err != nil {
-		return nil, err
-	}
-	name, err := a.office.SaleOf(ctx, number)
+	_, name, err := a.locate(ctx, in)
 	return &saleNameOutput{name, SaleName{name}}, err
+}
+
+// locate returns an order's number, and the name of its sale.
+func (a *API) locate(ctx context.Context, in *OrderPath) (number sale.Number, name string, err error) {
+	if number, err = sale.ParseNumber(in.Number); err == nil {
+		name, err = a.office.SaleOf(ctx, number)
+	}
+	return number, name, err
 }

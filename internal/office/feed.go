@@ -52,12 +52,9 @@ func unknownCursor() error {
 // on from. The empty cursor stands before the first event. No events means that
 // there are no more for now.
 func (o *Office) Events(ctx context.Context, name, after string, limit int) (events []Event, next string, err error) {
-	d, err := o.desk(ctx, name)
+	d, err := o.freshDesk(ctx, name)
 	if err != nil {
 		return nil, "", err
-	}
-	if err := d.refresh(ctx); err != nil {
-		return nil, "", o.explain(ctx, name, err)
 	}
 	at := cursor{after: d.mark()}
 	if after != Latest {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
 const (
@@ -175,9 +176,7 @@ func (f *follower) append(after ledger.Mark, payload []byte, deadline time.Time)
 		}
 		code = OutcomeUnknown
 		// The entry may have landed. Only sending it again, unchanged, can tell.
-		select {
-		case <-time.After(min(pause, f.Patience/8)):
-		case <-ctx.Done():
+		if !sleep.For(ctx, min(pause, f.Patience/8)) {
 			return f.failure(code, err)
 		}
 	}

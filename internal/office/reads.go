@@ -9,16 +9,21 @@ import (
 // view calls look on a sale's committed state, which includes all that was
 // acknowledged before the call and has nothing due. Batches wait for look.
 func view[T any](ctx context.Context, o *Office, name string, look func(*sale.Sale) (T, error)) (result T, err error) {
-	d, err := o.desk(ctx, name)
+	d, err := o.freshDesk(ctx, name)
 	if err != nil {
 		return result, err
-	}
-	if err := d.refresh(ctx); err != nil {
-		return result, o.explain(ctx, name, err)
 	}
 	d.state.RLock()
 	defer d.state.RUnlock()
 	return look(d.sale)
+}
+
+func (o *Office) freshDesk(ctx context.Context, name string) (*desk, error) {
+	d, err := o.desk(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return d, o.explain(ctx, name, d.refresh(ctx))
 }
 
 func (d *desk) refresh(ctx context.Context) error {

@@ -56,9 +56,7 @@ func (o *Office) settleDue(settling *sync.Map, slots chan struct{}) error {
 		slots <- struct{}{}
 		o.spawn(func() {
 			// A desk logs its own failures, and the next poll tries again.
-			if d, err := o.desk(o.ctx, saleOfLedger(deadline.Name)); err == nil {
-				_ = d.refresh(o.ctx)
-			}
+			_, _ = o.freshDesk(o.ctx, saleOfLedger(deadline.Name))
 			settling.Delete(deadline.Name)
 			<-slots
 		})

@@ -55,7 +55,7 @@ func (l *lease) encode(changes []driver.Change, outcomes []driver.Outcome) (args
 	args, reporting = make([]any, 4, 4+2*len(changes)), make([]int, 0, len(changes))
 	for _, c := range changes {
 		if s := l.stakes[c.ID]; c.Op == driver.Leave && s != nil {
-			args = append(args, s.place.String())
+			args = append(args, s.String())
 		}
 	}
 	leaves, lowers := len(args)-4, 0
@@ -67,9 +67,9 @@ func (l *lease) encode(changes []driver.Change, outcomes []driver.Outcome) (args
 		case c.Op == driver.Lower && s == nil:
 			outcomes[i].Err = driver.ErrGone
 		case c.Op == driver.Lower:
-			old := s.place.String()
+			old := s.String()
 			s.Shape, s.inDoubt = c.Shape, true
-			args, reporting = append(args, old, s.place.String()), append(reporting, i)
+			args, reporting = append(args, old, s.String()), append(reporting, i)
 			lowers++
 		}
 	}
