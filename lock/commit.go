@@ -130,10 +130,16 @@ func (c *committer) commit() {
 	}
 }
 
-// yield lets the callers just woken join the next group, for as long as they keep coming.
+// yield lets the callers just woken join the next group, for as long as they
+// keep coming. On busy cores one yield takes milliseconds, so it is also timed.
 func (c *committer) yield() {
-	for seen, waiting := -1, c.waiting(); seen < waiting && waiting < driver.MaxGroup; seen, waiting = waiting, c.waiting() {
-		runtime.Gosched()
+	const longest = 200 * time.Microsecond
+	for start, seen := time.Now(), -1; time.Since(start) < longest; runtime.Gosched() {
+		waiting := c.waiting()
+		if waiting == seen {
+			return
+		}
+		seen = waiting
 	}
 }
 
