@@ -72,7 +72,7 @@ type Lease interface {
 	Renew(ctx context.Context) (since time.Time, err error)
 	// Claims lists what the server has queued under this lease, including
 	// claims whose Join was reported as failed but landed all the same. It may
-	// leave those out if none can land once its Leave has succeeded.
+	// also list one that did not land, until a Leave of it has succeeded.
 	Claims(ctx context.Context) ([]Stake, error)
 	// Close ends the lease, removes its claims and wakes those who wait on them.
 	// Local resources are freed even if the server cannot be reached.

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -362,4 +363,28 @@ func TestACommitThatComesAgainLaterIsTurnedAway(t *testing.T) {
 	if ok(t, err); !strings.HasPrefix(reply, "-STALE") || strings.Contains(dump(t, server), "echo") {
 		t.Fatalf("the server answered %q, and has %q", reply, dump(t, server))
 	}
+}
+
+func TestAClaimInDoubtIsFreedAfterARefusal(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	do(t, server, "ACL SETUSER app on >secret ~* &* +@all")
+	link := clustertest.Link(t, server.Addr)
+	client := open(t, "redis://app:secret@"+link.Addr, lock.WithTTL(8*time.Second))
+	kept := take(t, client, "kept")
+	eventually(t, "the renewals to have their connection", func() bool { return strings.Count(do(t, server, "CLIENT LIST"), "user=app") >= 3 })
+
+	do(t, server, "ACL SETUSER app off") // turns away new connections only
+	lost := link.LoseReply(func(request []byte) bool { return bytes.Contains(request, []byte("doubted")) })
+	ctx, cancel := context.WithCancel(t.Context())
+	var waiter sync.WaitGroup
+	waiter.Go(func() { _, _ = client.Mutex("doubted").Lock(ctx) })
+	<-lost
+	eventually(t, "a refusal", func() bool { return strings.Contains(do(t, server, "INFO errorstats"), "WRONGPASS") })
+	cancel()
+	waiter.Wait()
+	do(t, server, "ACL SETUSER app on")
+
+	take(t, open(t, server.URL()), "doubted")
+	ok(t, context.Cause(kept.Context()))
 }

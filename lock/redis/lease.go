@@ -104,11 +104,12 @@ func (l *lease) Renew(ctx context.Context) (time.Time, error) {
 
 func (l *lease) Close(ctx context.Context) error {
 	defer l.free()
-	var places []any
-	for _, p := range l.known() {
-		places = append(places, p.String())
+	places, _ := l.known() // the script finds any others
+	args := make([]any, len(places))
+	for i, p := range places {
+		args[i] = p.String()
 	}
-	if err := l.run(ctx, closeScript, places...).Err(); err != nil {
+	if err := l.run(ctx, closeScript, args...).Err(); err != nil {
 		return fmt.Errorf("end the lease: %w", err)
 	}
 	return nil

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -28,6 +27,9 @@ func (l *lease) settle(ctx context.Context, changes []driver.Change) error {
 		args = append(args, name)
 	}
 	found, err := l.run(ctx, settleScript, args...).StringSlice()
+	if err != nil {
+		return err
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -38,11 +40,9 @@ func (l *lease) settle(ctx context.Context, changes []driver.Change) error {
 		}
 	}
 	for id := range doubts {
-		if err == nil || errors.Is(err, driver.ErrRefused) && l.stakes[id].Key == "" {
-			delete(l.stakes, id)
-		}
+		delete(l.stakes, id)
 	}
-	return err
+	return nil
 }
 
 // doubts returns the name of each changed claim that is in doubt, by its id, and the last commit's number.
@@ -58,16 +58,18 @@ func (l *lease) doubts(changes []driver.Change) (doubts map[string]string, sent 
 	return doubts, l.sent
 }
 
-// known returns the places of the claims whose Join was answered.
-func (l *lease) known() (places []place) {
+// known returns the places of the claims whose Join was answered, and the others, which may or may not be there.
+func (l *lease) known() (places []place, unanswered []driver.Stake) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, s := range l.stakes {
+	for id, s := range l.stakes {
 		if s.Key != "" {
 			places = append(places, s.place)
+		} else {
+			unanswered = append(unanswered, driver.Stake{Name: s.name, ID: id})
 		}
 	}
-	return places
+	return places, unanswered
 }
 
 // keyOf returns "" unless the claim's Join was answered.
@@ -80,10 +82,9 @@ func (l *lease) keyOf(id string) string {
 	return ""
 }
 
-// Claims leaves out a claim whose Join was not answered. That one is told to
-// Leave anyway, after which it cannot land any more.
-func (l *lease) Claims(ctx context.Context) (stakes []driver.Stake, err error) {
-	for some := range slices.Chunk(l.known(), page) {
+func (l *lease) Claims(ctx context.Context) ([]driver.Stake, error) {
+	places, stakes := l.known()
+	for some := range slices.Chunk(places, page) {
 		args := make([]any, 0, 2*len(some))
 		for _, p := range some {
 			args = append(args, p.name, p.Key)
