@@ -2,6 +2,7 @@ package sqlledger
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 
@@ -37,11 +38,9 @@ func (s *Store) readHeads(ctx context.Context, group []*convoy.Call[string, head
 		names[i] = call.Request
 	}
 	list, _ := json.Marshal(names) // strings always can be
-	var heads []head
-	rows, err := s.db.QueryContext(ctx, s.headsQuery, string(list))
-	if err == nil {
-		heads, err = collect(rows, func(h *head) error { return rows.Scan(&h.name, &h.Position, (*idColumn)(&h.ID), &h.deadline) })
-	}
+	heads, err := queryGroup(ctx, s.db, func(rows *sql.Rows, h *head) error {
+		return rows.Scan(&h.name, &h.Position, (*idColumn)(&h.ID), &h.deadline)
+	}, s.headsQuery, string(list))
 	byName := make(map[string]head, len(heads))
 	for _, h := range heads {
 		byName[h.name] = h

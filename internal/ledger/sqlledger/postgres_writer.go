@@ -30,6 +30,7 @@ const (
 		), moved AS (
 			UPDATE ticketd_ledgers l SET head = after + 1, head_id = id, deadline = a.deadline
 			FROM free a WHERE l.name = a.name AND head = after AND head_id = after_id
+				AND l.name = ANY ($1) -- or a plan made for few ledgers would go on reading all
 			RETURNING a.*, ` + waitForDisk + `
 		), written AS (
 			INSERT INTO ticketd_entries SELECT name, after + 1, id, checksum, payload FROM moved
@@ -83,16 +84,13 @@ func (w *postgresWriter) appendGroup(ctx context.Context, group []*convoy.Call[n
 		ids, checksums, payloads = append(ids, e.ID[:]), append(checksums, int64(e.Checksum(a.After.Position+1))), append(payloads, e.Payload)
 		deadlines = append(deadlines, ledger.ToMillis(a.Deadline))
 	}
-	var ordinals []int
-	rows, err := w.db.QueryContext(ctx, postgresGroup, names, afters, afterIDs, ids, checksums, payloads, deadlines)
-	if err == nil {
-		ordinals, err = collect(rows, func(n *int) error { return rows.Scan(n) })
-	}
+	ordinals, err := queryGroup(ctx, w.db, func(rows *sql.Rows, n *int) error { return rows.Scan(n) },
+		postgresGroup, names, afters, afterIDs, ids, checksums, payloads, deadlines)
 	for _, call := range group {
 		call.Err = err
 	}
 	for _, n := range ordinals {
-		group[n-1].Answer = err == nil // rows come before the commit
+		group[n-1].Answer = true
 	}
 }
 

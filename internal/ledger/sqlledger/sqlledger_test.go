@@ -182,6 +182,22 @@ func TestALockedLedgerHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestASilentServerCostsAllIdleConnectionsAtOnce(t *testing.T) {
+	server := clustertest.SharedPostgres(t)
+	link := clustertest.Link(t, server.Addr)
+	s := postgresAt(strings.Replace(newSchema(t), server.Addr, link.Addr, 1)).must(t)
+	clustertest.Check(t, transact(t.Context(), s.db, func(*sql.Tx) error { return s.db.PingContext(t.Context()) })) // opens a second
+
+	link.BlackHole()
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	s.readHeads(ctx, []*convoy.Call[string, head]{{Request: "a"}})
+	if idle := s.db.Stats().Idle; idle != 0 {
+		t.Errorf("%d connections are left to try", idle)
+	}
+	clustertest.Check(t, link.Heal())
+}
+
 // With these settings an asynchronous commit would sit in memory for ten
 // seconds, and the kill would lose it.
 func TestPostgresSurvivesFaultsDespiteAsynchronousCommit(t *testing.T) {

@@ -132,6 +132,22 @@ func collect[T any](rows *sql.Rows, scan func(*T) error) ([]T, error) {
 	return all, rows.Err()
 }
 
+// queryGroup runs a convoy's statement. It returns no rows after a failure, since they come before the commit.
+func queryGroup[T any](ctx context.Context, db *sql.DB, scan func(*sql.Rows, *T) error, query string, args ...any) (all []T, err error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err == nil {
+		all, err = collect(rows, func(v *T) error { return scan(rows, v) })
+	}
+	if err == nil {
+		return all, nil
+	}
+	if ctx.Err() != nil { // the idle connections may be as silent, and a few lanes would take long to try them all
+		db.SetMaxIdleConns(0)
+		db.SetMaxIdleConns(db.Stats().MaxOpenConnections)
+	}
+	return nil, err
+}
+
 // changed reports whether a statement affected any row.
 func changed(result sql.Result, err error) (bool, error) {
 	if err != nil {
