@@ -38,9 +38,14 @@ function report(state, text) {
   if (pulse.textContent !== text) pulse.textContent = text;
 }
 
+// Once a form is sent, the next page is on its way, and a refresh must not load another.
+let leaving = false;
+addEventListener("submit", () => (leaving = true));
+addEventListener("pageshow", () => (leaving = false));
+
 async function refresh() {
   const response = await fetch(document.body.dataset.source, { signal: AbortSignal.timeout(15000) });
-  if (response.status === 401) return location.replace(response.url);
+  if (response.status === 401 && !leaving) return location.replace(response.url);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!response.ok) return report("stale", `Not live: ${page.getElementById("trouble")?.textContent ?? response.status}`);
   localise(page);
