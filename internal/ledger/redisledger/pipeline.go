@@ -8,7 +8,10 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ledger/convoy"
 )
 
-const lanes = 4
+const (
+	crowd = 4 // how many scripts go to the servers singly
+	lanes = 2
+)
 
 type evaluation struct {
 	script *redis.Script
@@ -16,9 +19,15 @@ type evaluation struct {
 	args   []any
 }
 
-// run evaluates a script on the first n of a ledger's keys, in one pipeline with whatever else waits for its shard.
+// run evaluates a script on the first n of a ledger's keys. In a crowd, it
+// shares a pipeline with whatever else waits for its shard.
 func (s *Store) run(ctx context.Context, script *redis.Script, name string, n int, args ...any) *redis.Cmd {
-	cmd, err := s.pipelines[s.shardOf(name)].Do(ctx, evaluation{script, s.keys(name)[:n], args})
+	keys := s.keys(name)[:n]
+	defer s.running.Add(-1)
+	if s.running.Add(1) <= crowd {
+		return script.Run(ctx, s.client, keys, args...)
+	}
+	cmd, err := s.pipelines[s.shardOf(name)].Do(ctx, evaluation{script, keys, args})
 	if err != nil {
 		return redis.NewCmdResult(nil, err)
 	}

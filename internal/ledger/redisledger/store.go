@@ -19,6 +19,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
@@ -47,6 +48,7 @@ type Store struct {
 	appendScript, readScript, removeScript *redis.Script
 	// Each shard has its own pipelines, so that a silent node of a cluster holds up no other.
 	pipelines []*convoy.Convoy[evaluation, *redis.Cmd]
+	running   atomic.Int32 // calls of run
 }
 
 var _ ledger.Store = (*Store)(nil)
