@@ -163,7 +163,9 @@ func (d *desk) takeTurn() error {
 	if err != nil {
 		return d.failure(LockUnavailable, err)
 	}
-	defer hold.Unlock() //nolint:errcheck // it keeps trying by itself, and the batch is settled either way
+	// Not waiting for the release lets the next turn's claim travel with it. It
+	// keeps trying by itself, and the batch is settled either way.
+	defer d.spawn(func() { _ = hold.Unlock() })
 	for giveUp := time.Now().Add(d.Patience); ; d.alone = false {
 		err := d.serveBatch()
 		if !errors.Is(err, ledger.ErrConflict) {
