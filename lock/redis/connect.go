@@ -88,8 +88,6 @@ func classify(err error) error {
 	switch code, _, _ := strings.Cut(reply.Error(), " "); code {
 	case "EXPIRED":
 		return driver.ErrExpired
-	case "GONE":
-		return driver.ErrGone
 	case "CONFLICT":
 		return driver.ErrConflict
 	case "ERR", "NOAUTH", "WRONGPASS", "NOPERM", "DENIED", "OOM", "WRONGTYPE":

@@ -378,7 +378,11 @@ func TestAClaimInDoubtIsFreedAfterARefusal(t *testing.T) {
 	lost := link.LoseReply(func(request []byte) bool { return bytes.Contains(request, []byte("doubted")) })
 	ctx, cancel := context.WithCancel(t.Context())
 	var waiter sync.WaitGroup
-	waiter.Go(func() { _, _ = client.Mutex("doubted").Lock(ctx) })
+	waiter.Go(func() {
+		for ctx.Err() == nil { // a try that needs a new connection is refused before it is sent
+			_, _ = client.Mutex("doubted").Lock(ctx)
+		}
+	})
 	<-lost
 	eventually(t, "a refusal", func() bool { return strings.Contains(do(t, server, "INFO errorstats"), "WRONGPASS") })
 	cancel()

@@ -13,7 +13,7 @@ if not now then return EXPIRED end
 -- A cluster client may send a script twice, and a call that timed out may come after all.
 if tonumber(ARGV[2]) <= sent then return {err = 'STALE commit'} end
 local serial = math.max(last + 1, now) -- one is enough: a group has one join a name
-local digits, reply = string.format('%016d', serial), {serial, pause}
+local digits, reply = string.format('%016.0f', serial), {serial, pause}
 call('HSET', server, 'serial', digits, 'sent:' .. lease, ARGV[2])
 
 local function report(argument, what)

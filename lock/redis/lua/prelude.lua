@@ -13,7 +13,7 @@
 local call, sub, find = redis.call, string.sub, string.find
 local server, leases, index, marks = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local lease = ARGV[1]
-local EXPIRED, GONE = {err = 'EXPIRED lease'}, {err = 'GONE claim'}
+local EXPIRED = {err = 'EXPIRED lease'}
 
 local function clock()
   local time = call('TIME')
@@ -68,7 +68,7 @@ local function leave(places, first, last)
 end
 
 -- purge reads the whole index for the claims of some leases. An index by lease
--- would spare a crash this, and cost every lock a third of its speed.
+-- would spare a crash this, and slow every lock.
 local function purge(owners)
   local page = {''}
   repeat
