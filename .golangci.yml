@@ -75,7 +75,7 @@ linters:
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/internal/serverurl
+            - github.com/ticketlock/ticketlock/internal/connect
             - github.com/ticketlock/ticketlock/internal/sleep
             - github.com/go-zookeeper/zk
         lock-redis:
@@ -84,8 +84,8 @@ linters:
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/internal/redisurl
-            - github.com/ticketlock/ticketlock/internal/lockurl
+            - github.com/ticketlock/ticketlock/internal/connect/redisconn
+            - github.com/ticketlock/ticketlock/internal/connect
             - github.com/ticketlock/ticketlock/internal/sleep
             - github.com/redis/go-redis/v9
         lock-sql:
@@ -94,8 +94,8 @@ linters:
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/internal/sqlurl
-            - github.com/ticketlock/ticketlock/internal/serverurl
+            - github.com/ticketlock/ticketlock/internal/connect/sqlconn
+            - github.com/ticketlock/ticketlock/internal/connect
             - github.com/ticketlock/ticketlock/internal/sleep
             - github.com/jackc/pgx/v5
             - github.com/go-sql-driver/mysql
@@ -103,17 +103,15 @@ linters:
           list-mode: lax
           files: ["${base-path}/lock/**", "!$test"]
           allow:
-            - github.com/ticketlock/ticketlock/internal/lockurl
-            - github.com/ticketlock/ticketlock/internal/redisurl
-            - github.com/ticketlock/ticketlock/internal/serverurl
+            - github.com/ticketlock/ticketlock/internal/connect
             - github.com/ticketlock/ticketlock/internal/sleep
-            - github.com/ticketlock/ticketlock/internal/sqlurl
+            - github.com/ticketlock/ticketlock/internal/zkwire
           deny:
             - { pkg: github.com/ticketlock/ticketlock/internal, desc: the library knows nothing of the service }
         sale:
           list-mode: lax
-          files: ["${base-path}/internal/sale/*.go", "!$test"]
-          allow: [github.com/ticketlock/ticketlock/internal/sale]
+          files: ["${base-path}/internal/ticketd/sale/*.go", "!$test"]
+          allow: [github.com/ticketlock/ticketlock/internal/ticketd/sale]
           deny:
             - { pkg: github.com/ticketlock/ticketlock, desc: the rules of a sale depend on nothing }
             - { pkg: net, desc: the rules of a sale do no I/O }
@@ -121,16 +119,16 @@ linters:
             - { pkg: database, desc: the rules of a sale do no I/O }
         ledger:
           list-mode: lax
-          files: ["${base-path}/internal/ledger/**", "!$test"]
+          files: ["${base-path}/internal/ticketd/ledger/**", "!$test"]
           deny:
-            - { pkg: github.com/ticketlock/ticketlock/internal/sale, desc: a store knows no rule of a sale }
-            - { pkg: github.com/ticketlock/ticketlock/internal/office, desc: the office uses the ledger }
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/sale, desc: a store knows no rule of a sale }
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/office, desc: the office uses the ledger }
         audit:
           list-mode: lax
-          files: ["${base-path}/internal/audit/**", "!$test"]
+          files: ["${base-path}/internal/ticketd/audit/**", "!$test"]
           deny:
-            - { pkg: github.com/ticketlock/ticketlock/internal/sale, desc: a checker shares no code with what it checks }
-            - { pkg: github.com/ticketlock/ticketlock/internal/office, desc: a checker shares no code with what it checks }
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/sale, desc: a checker shares no code with what it checks }
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/office, desc: a checker shares no code with what it checks }
         chaos-check:
           list-mode: strict
           files: ["${base-path}/internal/lab/chaos/check/**"]
@@ -140,18 +138,18 @@ linters:
             - github.com/anishathalye/porcupine
         office:
           list-mode: lax
-          files: ["${base-path}/internal/office/**", "!$test"]
+          files: ["${base-path}/internal/ticketd/office/**", "!$test"]
           deny:
-            - { pkg: github.com/ticketlock/ticketlock/internal/httpapi, desc: the API uses the office }
-            - { pkg: github.com/ticketlock/ticketlock/internal/console, desc: the console uses the office }
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/httpapi, desc: the API uses the office }
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/console, desc: the console uses the office }
             - { pkg: net/http, desc: the office knows nothing of HTTP }
         httpapi:
           list-mode: lax
-          files: ["${base-path}/internal/httpapi/**", "!$test"]
+          files: ["${base-path}/internal/ticketd/httpapi/**", "!$test"]
           deny:
-            - { pkg: github.com/ticketlock/ticketlock/internal/ledger, desc: the API reaches a store only through the office }
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/ledger, desc: the API reaches a store only through the office }
             - { pkg: github.com/ticketlock/ticketlock/lock, desc: the API reaches a lock only through the office }
-            - { pkg: github.com/ticketlock/ticketlock/internal/console, desc: the console is mounted on the API from outside }
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/console, desc: the console is mounted on the API from outside }
         product:
           list-mode: lax
           files:
@@ -160,16 +158,16 @@ linters:
             - "!**/*test/*.go"
             - "!${base-path}/cmd/ticketlab/**"
             - "!${base-path}/internal/lab/**"
-            - "!${base-path}/internal/e2e/**"
+            - "!${base-path}/internal/testbed/e2e/**"
           deny:
             - { pkg: github.com/ticketlock/ticketlock/internal/lab, desc: the unsafe sellers stay in the lab }
-            - { pkg: github.com/ticketlock/ticketlock/internal/cluster, desc: only tests and the lab start servers }
+            - { pkg: github.com/ticketlock/ticketlock/internal/testbed/cluster, desc: only tests and the lab start servers }
         cluster:
           list-mode: lax
-          files: ["${base-path}/internal/cluster/**"]
+          files: ["${base-path}/internal/testbed/cluster/**"]
           allow:
             - github.com/ticketlock/ticketlock/deploy
-            - github.com/ticketlock/ticketlock/internal/cluster
+            - github.com/ticketlock/ticketlock/internal/testbed/cluster
             - github.com/ticketlock/ticketlock/internal/sleep
           deny:
             - { pkg: github.com/ticketlock/ticketlock, desc: every package's tests import cluster }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ticketlock/ticketlock/internal/audit"
-	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
 
 func auditCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ticketlock/ticketlock/internal/backup"
-	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/backup"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
 
 func backupCommand() *cobra.Command {

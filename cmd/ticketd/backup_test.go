@@ -11,16 +11,16 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
-	"github.com/ticketlock/ticketlock/internal/ledger/stores"
-	"github.com/ticketlock/ticketlock/internal/office"
-	"github.com/ticketlock/ticketlock/internal/sale"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/stores"
+	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 	"github.com/ticketlock/ticketlock/lock/dial"
 )
 
 func TestSalesMoveBetweenStoresAndIntoAnArchive(t *testing.T) {
-	golden, err := filepath.Abs("../../internal/backup/testdata/v1.backup")
+	golden, err := filepath.Abs("../../internal/ticketd/backup/testdata/v1.backup")
 	clustertest.Check(t, err)
 	redis := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"appendfsync everysec"}}).URL()
 	t.Chdir(t.TempDir())
@@ -56,7 +56,7 @@ func (r slowReader) Read(p []byte) (int, error) {
 }
 
 func TestOnlyASlowCheckShowsProgress(t *testing.T) {
-	golden, err := os.ReadFile("../../internal/backup/testdata/v1.backup")
+	golden, err := os.ReadFile("../../internal/ticketd/backup/testdata/v1.backup")
 	clustertest.Check(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		progressOf := func(file io.Reader) string {

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
-	"github.com/ticketlock/ticketlock/internal/ledger"
-	"github.com/ticketlock/ticketlock/internal/ledger/stores"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/stores"
 )
 
 // A transcript collects what a running command prints.

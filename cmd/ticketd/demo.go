@@ -9,10 +9,10 @@ import (
 	"net"
 
 	"github.com/ticketlock/ticketlock/examples"
-	"github.com/ticketlock/ticketlock/internal/access"
-	"github.com/ticketlock/ticketlock/internal/office"
-	"github.com/ticketlock/ticketlock/internal/sale"
-	"github.com/ticketlock/ticketlock/internal/salefile"
+	"github.com/ticketlock/ticketlock/internal/ticketd/access"
+	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+	"github.com/ticketlock/ticketlock/internal/ticketd/salefile"
 )
 
 const sampleTrain = "beijing-shanghai"

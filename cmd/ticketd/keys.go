@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/ticketlock/ticketlock/internal/access"
+	"github.com/ticketlock/ticketlock/internal/ticketd/access"
 )
 
 // A keySource is where one role's keys come from. They are never flags, which

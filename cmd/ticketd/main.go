@@ -14,14 +14,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ticketlock/ticketlock/internal/redisurl"
+	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
 	"github.com/ticketlock/ticketlock/internal/version"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)                  // a second signal ends the process at once
-	redisurl.LogTo(slog.New(slog.DiscardHandler)) // commands report their own errors
+	context.AfterFunc(ctx, stop)                   // a second signal ends the process at once
+	redisconn.LogTo(slog.New(slog.DiscardHandler)) // commands report their own errors
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ticketlock/ticketlock/internal/access"
-	"github.com/ticketlock/ticketlock/internal/apiclient"
+	"github.com/ticketlock/ticketlock/internal/ticketd/access"
+	"github.com/ticketlock/ticketlock/internal/ticketd/apiclient"
 )
 
 // remote is the running service that the flags point to.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/access"
+	"github.com/ticketlock/ticketlock/internal/ticketd/access"
 )
 
 const keyPollInterval = time.Second

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ticketlock/ticketlock/internal/apiclient"
-	"github.com/ticketlock/ticketlock/internal/office"
-	"github.com/ticketlock/ticketlock/internal/sale"
-	"github.com/ticketlock/ticketlock/internal/salefile"
+	"github.com/ticketlock/ticketlock/internal/ticketd/apiclient"
+	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+	"github.com/ticketlock/ticketlock/internal/ticketd/salefile"
 )
 
 func saleCommand() *cobra.Command {

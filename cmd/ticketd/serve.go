@@ -15,12 +15,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ticketlock/ticketlock/internal/access"
-	"github.com/ticketlock/ticketlock/internal/console"
-	"github.com/ticketlock/ticketlock/internal/httpapi"
-	"github.com/ticketlock/ticketlock/internal/metrics"
-	"github.com/ticketlock/ticketlock/internal/office"
-	"github.com/ticketlock/ticketlock/internal/redisurl"
+	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
+	"github.com/ticketlock/ticketlock/internal/ticketd/access"
+	"github.com/ticketlock/ticketlock/internal/ticketd/console"
+	"github.com/ticketlock/ticketlock/internal/ticketd/httpapi"
+	"github.com/ticketlock/ticketlock/internal/ticketd/metrics"
+	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/version"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/dial"
@@ -65,7 +65,7 @@ func (s *server) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	redisurl.LogTo(log)
+	redisconn.LogTo(log)
 	defer runtime.KeepAlive(paceCollector())
 	keys, err := serverKeys(&s.storage, cmd.OutOrStdout())
 	if err != nil {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ticketlock/ticketlock/internal/ledger"
-	"github.com/ticketlock/ticketlock/internal/ledger/stores"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/stores"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 const curatorHolder = `

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/ticketlock/ticketlock/internal/child"
+	"github.com/ticketlock/ticketlock/internal/ticketlock/child"
 	"github.com/ticketlock/ticketlock/lock"
 )
 

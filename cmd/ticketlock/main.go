@@ -14,15 +14,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ticketlock/ticketlock/internal/child"
-	"github.com/ticketlock/ticketlock/internal/redisurl"
+	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
+	"github.com/ticketlock/ticketlock/internal/ticketlock/child"
 	"github.com/ticketlock/ticketlock/internal/version"
 )
 
 func main() {
 	child.ServeIfKeeper()
-	debug.SetGCPercent(400)                       // or ZooKeeper's buffers alone start a collection, which costs a tenth of a short run
-	redisurl.LogTo(slog.New(slog.DiscardHandler)) // its failures come back as errors too
+	debug.SetGCPercent(400)                        // or ZooKeeper's buffers alone start a collection, which costs a tenth of a short run
+	redisconn.LogTo(slog.New(slog.DiscardHandler)) // its failures come back as errors too
 	err := run(untilSignal(), os.Args[1:])
 	if message := explain(err); message != "" {
 		fmt.Fprintln(os.Stderr, "ticketlock:", message)

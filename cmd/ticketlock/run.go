@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/ticketlock/ticketlock/internal/child"
+	"github.com/ticketlock/ticketlock/internal/ticketlock/child"
 	"github.com/ticketlock/ticketlock/lock"
 )
 

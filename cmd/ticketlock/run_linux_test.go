@@ -5,8 +5,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 // stubborn survives TERM, as do its child in the same group, its child in

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 // window is bash in a terminal of its own.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/lockurl"
+	"github.com/ticketlock/ticketlock/internal/connect"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/driver"
 	"github.com/ticketlock/ticketlock/lock/memory"
@@ -70,7 +70,7 @@ func newBackend(rawURL string) (driver.Backend, error) {
 
 // splitOptions takes the parameters that every backend has out of a URL, and leaves the rest as written.
 func splitOptions(rawURL string) (rest string, options []lock.Option, err error) {
-	rest, taken, err := lockurl.CutClient(rawURL)
+	rest, taken, err := connect.CutLockParams(rawURL)
 	for _, key := range slices.Sorted(maps.Keys(taken)) {
 		for _, value := range taken[key] {
 			option, err := parseOption(key, value)

@@ -4,8 +4,8 @@ import (
 	"database/sql"
 	"testing"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 // The examples need servers, so they run from here, where that can be skipped.

@@ -26,9 +26,9 @@ func checkModel(client goredis.UniversalClient) error {
 	return nil
 }
 
-// connect returns a new client for the model's servers, whose calls end at their
+// dial returns a new client for the model's servers, whose calls end at their
 // context's deadline. A connection lasts at most maxAge, unless that is zero.
-func connect(model goredis.UniversalClient, maxAge time.Duration) goredis.UniversalClient {
+func dial(model goredis.UniversalClient, maxAge time.Duration) goredis.UniversalClient {
 	quiet := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	if cluster, ok := model.(*goredis.ClusterClient); ok {
 		o := cluster.Options()

@@ -33,7 +33,7 @@ type lease struct {
 // Open implements [driver.Backend]. It fails with [driver.ErrRefused] if the
 // server may evict keys.
 func (b *Backend) Open(ctx context.Context, ttl time.Duration, owner driver.Owner) (driver.Lease, error) {
-	calls := connect(b.model, 0)
+	calls := dial(b.model, 0)
 	s, err := takeSurvey(ctx, calls)
 	if err == nil {
 		err = s.refusal()
@@ -53,7 +53,7 @@ func (b *Backend) Open(ctx context.Context, ttl time.Duration, owner driver.Owne
 
 	l := &lease{
 		layout: newLayout(b.namespace), id: rand.Text()[:leaseSize], ttl: ttl, maxTTL: b.maxTTL,
-		calls: calls, renewals: connect(b.model, maxAge), stakes: make(map[string]*stake),
+		calls: calls, renewals: dial(b.model, maxAge), stakes: make(map[string]*stake),
 	}
 	l.listener = listen(calls, l.inbox(l.id), ttl/2, owner)
 	l.free = sync.OnceFunc(l.disconnect)

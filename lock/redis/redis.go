@@ -19,8 +19,8 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/ticketlock/ticketlock/internal/lockurl"
-	"github.com/ticketlock/ticketlock/internal/redisurl"
+	"github.com/ticketlock/ticketlock/internal/connect"
+	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
 )
 
 // DefaultMaxTTL is the default of [WithMaxTTL].
@@ -87,7 +87,7 @@ func FromURL(rawURL string) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := redisurl.Open(serverURL)
+	client, err := redisconn.Open(serverURL)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func FromURL(rawURL string) (*Backend, error) {
 }
 
 func splitOptions(rawURL string) (serverURL string, options []Option, err error) {
-	serverURL, query, err := lockurl.CutRedis(rawURL)
+	serverURL, query, err := connect.CutRedisLockParams(rawURL)
 	if query.Has("namespace") {
 		options = append(options, WithNamespace(strings.Join(query["namespace"], ",")))
 	}

@@ -9,7 +9,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/ticketlock/ticketlock/internal/redisurl"
+	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -25,7 +25,7 @@ type survey struct {
 
 func takeSurvey(ctx context.Context, client goredis.UniversalClient) (survey, error) {
 	return interruptibly(ctx, func() (s survey, err error) {
-		masters, err := redisurl.Inspect(ctx, client)
+		masters, err := redisconn.Inspect(ctx, client)
 		if err != nil {
 			return s, err
 		}
@@ -43,7 +43,7 @@ func takeSurvey(ctx context.Context, client goredis.UniversalClient) (survey, er
 	})
 }
 
-func (s *survey) add(m redisurl.Settings) {
+func (s *survey) add(m redisconn.Settings) {
 	if m.MaxMemoryPolicy != "noeviction" && m.MaxMemoryPolicy != "" {
 		s.evicts = "maxmemory-policy is " + m.MaxMemoryPolicy
 	}

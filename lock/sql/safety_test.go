@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/driver"
 	locksql "github.com/ticketlock/ticketlock/lock/sql"

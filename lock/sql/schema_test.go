@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/lock"
 	locksql "github.com/ticketlock/ticketlock/lock/sql"
 )

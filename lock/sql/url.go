@@ -15,8 +15,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/ticketlock/ticketlock/internal/serverurl"
-	"github.com/ticketlock/ticketlock/internal/sqlurl"
+	"github.com/ticketlock/ticketlock/internal/connect"
+	"github.com/ticketlock/ticketlock/internal/connect/sqlconn"
 )
 
 // FromURL returns a backend with a pool of its own. It connects to nothing yet,
@@ -51,7 +51,7 @@ func owning(backend func(*sql.DB) *Backend, open func(string) (*sql.DB, error), 
 }
 
 func openPostgres(rawURL string) (*sql.DB, error) {
-	config, err := sqlurl.Postgres(rawURL)
+	config, err := sqlconn.Postgres(rawURL)
 	if err != nil {
 		return nil, err
 	}
@@ -75,16 +75,16 @@ func openMySQL(rawURL string) (*sql.DB, error) {
 }
 
 func mysqlConfig(rawURL string) (*mysql.Config, error) {
-	if err := sqlurl.CheckEscaping(rawURL); err != nil {
+	if err := sqlconn.CheckEscaping(rawURL); err != nil {
 		return nil, err
 	}
 	u, err := url.Parse(rawURL)
 	if err != nil {
-		return nil, sqlurl.ErrMalformed
+		return nil, sqlconn.ErrMalformed
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
-		return nil, sqlurl.ErrMalformed
+		return nil, sqlconn.ErrMalformed
 	}
 	config := mysql.NewConfig()
 	config.User, config.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
@@ -117,7 +117,7 @@ func mysqlAddress(u *url.URL, socket string) (network, address string, err error
 	if socket != "" {
 		return "unix", socket, nil
 	}
-	address, err = serverurl.Address(u, "3306")
+	address, err = connect.Address(u, "3306")
 	return "tcp", address, err
 }
 
@@ -132,7 +132,7 @@ func setMySQLTLS(config *mysql.Config, mode, caFile string) error {
 	case mode != "" && mode != "true":
 		return errors.New("parameter tls_ca needs tls=true")
 	}
-	authorities, err := serverurl.LoadAuthorities(caFile)
+	authorities, err := connect.LoadAuthorities(caFile)
 	if err != nil {
 		return fmt.Errorf("parameter tls_ca: %w", err)
 	}

@@ -22,7 +22,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/ticketlock/ticketlock/internal/serverurl"
+	"github.com/ticketlock/ticketlock/internal/connect"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -53,7 +53,7 @@ type Backend struct {
 func New(config Config) (*Backend, error) {
 	b := &Backend{config: config, acl: zk.WorldACL(zk.PermAll), sequenceLimit: 1<<31 - 1<<24}
 	var err error
-	if b.config.Servers, err = serverurl.Addresses(config.Servers, strconv.Itoa(zk.DefaultPort)); err != nil {
+	if b.config.Servers, err = connect.Addresses(config.Servers, strconv.Itoa(zk.DefaultPort)); err != nil {
 		return nil, fmt.Errorf("zookeeper: %w", err)
 	}
 	if b.config.Root = strings.TrimSuffix(config.Root, "/"); !legalRoot(b.config.Root) {
@@ -83,7 +83,7 @@ func legalRoot(root string) bool {
 //
 // The scheme zks adds TLS, with the parameters tls_ca, tls_cert, tls_key and tls_server_name.
 func FromURL(rawURL string) (*Backend, error) {
-	u, err := serverurl.Parse(rawURL, "zk", "zks")
+	u, err := connect.Parse(rawURL, "zk", "zks")
 	if err != nil {
 		return nil, fmt.Errorf("zookeeper: %w", err)
 	}

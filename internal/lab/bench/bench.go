@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // A Workload is one job that several contenders do.

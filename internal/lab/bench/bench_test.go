@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 func TestSelect(t *testing.T) {

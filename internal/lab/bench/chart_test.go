@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 func TestChartOfSavedReportsShowsTheLatestAgainstTheBestPeer(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/lab/shop"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 const (

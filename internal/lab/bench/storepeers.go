@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 func redisVenue(about string, config ...string) venue {

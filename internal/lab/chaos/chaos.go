@@ -20,13 +20,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/check"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/plant"
 	"github.com/ticketlock/ticketlock/internal/lab/choose"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // A Config describes a campaign.

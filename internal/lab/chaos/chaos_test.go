@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/check"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/plant"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 func configFor(t *testing.T, scenario string) chaos.Config {

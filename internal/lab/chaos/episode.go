@@ -11,12 +11,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/faults"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/traffic"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/sleep"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // sellingGrace is what a replica gets on top of the lock's two leases: it and

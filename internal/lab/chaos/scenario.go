@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/faults"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // A scenario is one way to deploy the lock and the sale.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // A fault strikes a sale in progress. over is closed when the rush has ended.

@@ -10,11 +10,11 @@ import (
 	"io"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/choose"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/lab/shop"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // Bounds on a [Config]. A buyer costs several open files, in several processes.

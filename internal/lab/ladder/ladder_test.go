@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 // try climbs some rungs with a small crowd, and returns the rows by id.

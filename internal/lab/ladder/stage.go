@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/lab/shop"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // A stage is the servers that all rungs share.

@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // At verbosity 2, ab prints this and then the first read of each response,

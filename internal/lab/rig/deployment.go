@@ -3,7 +3,7 @@ package rig
 import (
 	"context"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // A Deployment is replicas of ticketd behind nginx, with their ledgers in Redis

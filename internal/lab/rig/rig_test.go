@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {

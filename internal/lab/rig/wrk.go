@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 //go:embed wrk.lua

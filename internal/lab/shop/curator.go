@@ -4,8 +4,8 @@ import (
 	"context"
 	_ "embed"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 //go:embed CuratorShop.java

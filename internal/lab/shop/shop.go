@@ -12,8 +12,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // A Design is one way to sell.

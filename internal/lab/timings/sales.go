@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/report"
-	"github.com/ticketlock/ticketlock/internal/ledger"
-	"github.com/ticketlock/ticketlock/internal/office"
-	"github.com/ticketlock/ticketlock/internal/sale"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
 // A specimen is a sale with a past. Buyers use its class "general"; the class

@@ -13,11 +13,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
-	"github.com/ticketlock/ticketlock/internal/ledger/stores"
-	"github.com/ticketlock/ticketlock/internal/sale"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/stores"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
 // A service is one replica, and the sale on it that is being timed.

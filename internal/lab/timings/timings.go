@@ -14,9 +14,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // repeats is how often a quick call is made. A call that reads a whole sale is made once.

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
-	"github.com/ticketlock/ticketlock/internal/ledger/stores"
-	"github.com/ticketlock/ticketlock/internal/office"
-	"github.com/ticketlock/ticketlock/internal/sale"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/stores"
+	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 	"github.com/ticketlock/ticketlock/lock/dial"
 )
 

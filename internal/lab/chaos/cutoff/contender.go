@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/plant"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/driver"
 	"github.com/ticketlock/ticketlock/lock/zookeeper"

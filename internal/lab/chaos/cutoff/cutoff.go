@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/plant"
 	"github.com/ticketlock/ticketlock/internal/lab/report"
 	"github.com/ticketlock/ticketlock/internal/sleep"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ticketlock/ticketlock/internal/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
 func TestOurHolderIsToldBeforeItsSuccessorIsGranted(t *testing.T) {

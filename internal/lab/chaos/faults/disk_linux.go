@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // fillDisk makes every write of the process and its children to a file fail.

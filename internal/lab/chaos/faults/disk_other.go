@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 func fillDisk(context.Context, *cluster.Process) (Injury, error) {

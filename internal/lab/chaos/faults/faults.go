@@ -8,8 +8,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // A Stage is all that can be injured in an episode.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"math/rand/v2"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 func serverFaults(servers []Server) []Fault {

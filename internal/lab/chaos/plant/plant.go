@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/sleep"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 // The sale is a train so small that it is often sold out.

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/ticketlock/ticketlock/internal/audit"
-	"github.com/ticketlock/ticketlock/internal/cluster"
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
-	"github.com/ticketlock/ticketlock/internal/ledger"
-	"github.com/ticketlock/ticketlock/internal/ledger/stores"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/stores"
 )
 
 // TakeStock records how the ledger in the store at url, and the replicas that

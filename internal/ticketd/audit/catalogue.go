@@ -1,0 +1,69 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+)
+
+// A Listing is a sale as the catalogue knows it.
+type Listing struct {
+	Name      string `json:"name"`
+	Number    int64  `json:"number"`
+	Archived  bool   `json:"archived"`
+	Restoring bool   `json:"restoring"` // its ledger may be incomplete
+}
+
+// Ledger returns the name of the sale's ledger.
+func (l Listing) Ledger() string { return fmt.Sprintf("sale/%08d/%s", l.Number, l.Name) }
+
+// A CatalogueReport is the result of auditing the catalogue.
+type CatalogueReport struct {
+	Verdict
+	Sales []Listing `json:"sales"` // in order of creation
+
+	byName  map[string]int
+	numbers map[int64]bool
+}
+
+// Catalogue checks that no two sales share a name or a number, without which
+// order numbers could repeat between sales. Its errors are those of Sale.
+func Catalogue(ctx context.Context, store ledger.Store) (*CatalogueReport, error) {
+	c := &CatalogueReport{byName: map[string]int{}, numbers: map[int64]bool{}}
+	if err := c.replay(ctx, store, "catalogue", nil, c.entry); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Lookup returns the sale of that name.
+func (c *CatalogueReport) Lookup(name string) (Listing, bool) {
+	if i, ok := c.byName[name]; ok {
+		return c.Sales[i], true
+	}
+	return Listing{}, false
+}
+
+func (c *CatalogueReport) entry(p *payload) {
+	const named, archived, reserved = 1, 2, 3
+	kind := p.byte()
+	sale := Listing{Number: p.uint(), Name: string(p.string()), Archived: kind == archived, Restoring: kind == reserved}
+	was, known := c.Lookup(sale.Name)
+	switch {
+	case kind < named || kind > reserved || len(p.rest) > 0:
+		p.fail("it is of an unknown kind")
+	case sale.Number < 1 || sale.Number > 99_999_999:
+		c.find(BrokenLimit, "sale %q has the number %d", sale.Name, sale.Number)
+	case was.Number == sale.Number && (kind == archived || kind == named && was.Restoring):
+		c.Sales[c.byName[sale.Name]] = sale
+	case kind == archived:
+		c.find(NoSuchThing, "sale %q with number %d is archived, and was never listed", sale.Name, sale.Number)
+	default:
+		if known || c.numbers[sale.Number] {
+			c.find(RepeatedNumber, "sale %q with number %d shares its name or number with an earlier one", sale.Name, sale.Number)
+		}
+		c.byName[sale.Name], c.numbers[sale.Number] = len(c.Sales), true
+		c.Sales = append(c.Sales, sale)
+	}
+}

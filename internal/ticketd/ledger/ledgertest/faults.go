@@ -1,0 +1,51 @@
+package ledgertest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+)
+
+// RunFaults checks an empty store whose server is reached through link, and is
+// killed and started again by restart.
+func RunFaults(t *testing.T, store ledger.Store, link *cluster.Link, restart func(context.Context) error) {
+	f := &fixture{T: t, store: store}
+	head := f.append("a", f.append("a", ledger.Mark{}, "1"), "2")
+
+	a := After(head, "reply lost")
+	lost := link.LoseReply(func(request []byte) bool { return bytes.Contains(request, a.Entries[0].Payload) })
+	f.wantUnsettled(store.Append(t.Context(), "a", a))
+	<-lost
+	f.settle(a)
+
+	a = After(a.Last(), "sent late")
+	a.Deadline = noon()
+	link.BlackHole()
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	f.wantUnsettled(store.Append(ctx, "a", a))
+	f.want(link.Heal(), nil)
+	f.settle(a)
+
+	f.want(restart(t.Context()), nil)
+	f.settle(a)
+	f.wantPayloads("a", "1", "2", "reply lost", "sent late")
+	f.wantDue(noon(), ledger.Deadline{Name: "a", At: noon()})
+}
+
+func (f *fixture) wantUnsettled(err error) {
+	f.Helper()
+	if err == nil || errors.Is(err, ledger.ErrConflict) || errors.Is(err, ledger.ErrDiverged) {
+		f.Fatalf("error = %v, want one that leaves the outcome unknown", err)
+	}
+}
+
+func (f *fixture) settle(a ledger.Append) {
+	f.Helper()
+	f.want(cluster.Await(f.Context(), func(ctx context.Context) error { return f.store.Append(ctx, "a", a) }), nil)
+}

@@ -1,0 +1,145 @@
+// Package ledgertest is the suite that every ledger.Store passes.
+package ledgertest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+)
+
+// A Subject is one empty store.
+type Subject struct {
+	// Open returns a new connection to it, as another replica would have.
+	Open func() (ledger.Store, error)
+	// Corrupt changes a stored payload behind the store's back.
+	Corrupt func(name string, position int64) error
+	// Drop deletes a stored entry behind the store's back.
+	Drop func(name string, position int64) error
+}
+
+// Run checks the whole contract of ledger.Store. It calls empty once a test.
+func Run(t *testing.T, empty func(*testing.T) Subject) {
+	for _, test := range []struct {
+		name string
+		run  func(*fixture)
+	}{
+		{"ReadsWhatWasAppended", readsWhatWasAppended},
+		{"StaleWriterCannotCommit", staleWriterCannotCommit},
+		{"ResentAppendLandsOnce", resentAppendLandsOnce},
+		{"RewrittenLedgerIsNoticed", rewrittenLedgerIsNoticed},
+		{"PagesAreBounded", pagesAreBounded},
+		{"DamageIsNamedByPosition", damageIsNamedByPosition},
+		{"DeadlinesFollowAppends", deadlinesFollowAppends},
+		{"NamesAreListedInByteOrder", namesAreListedInByteOrder},
+		{"RemoveNeedsTheHead", removeNeedsTheHead},
+		{"LimitsAreEnforced", limitsAreEnforced},
+		{"CancelledCallsFail", cancelledCallsFail},
+		{"RacingWritersMakeOneHistory", racingWritersMakeOneHistory},
+		{"EachOfACrowdGetsItsOwnAnswer", eachOfACrowdGetsItsOwnAnswer},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			f := &fixture{T: t, subject: empty(t)}
+			f.store = f.connect()
+			test.run(f)
+		})
+	}
+}
+
+// After returns an append of one new entry per payload.
+func After(mark ledger.Mark, payloads ...string) ledger.Append {
+	a := ledger.Append{After: mark}
+	for _, p := range payloads {
+		a.Entries = append(a.Entries, ledger.Entry{ID: ledger.NewID(), Payload: []byte(p)})
+	}
+	return a
+}
+
+type fixture struct {
+	*testing.T
+	subject Subject
+	store   ledger.Store
+}
+
+func (f *fixture) connect() ledger.Store {
+	f.Helper()
+	s, err := f.subject.Open()
+	f.want(err, nil)
+	f.Cleanup(func() { f.want(s.Close(), nil) })
+	return s
+}
+
+func (f *fixture) want(err, target error) {
+	f.Helper()
+	if !errors.Is(err, target) {
+		f.Fatalf("error = %v, want %v", err, target)
+	}
+}
+
+func (f *fixture) append(name string, mark ledger.Mark, payloads ...string) ledger.Mark {
+	f.Helper()
+	return f.appendDue(name, mark, time.Time{}, payloads...)
+}
+
+func (f *fixture) appendDue(name string, mark ledger.Mark, deadline time.Time, payloads ...string) ledger.Mark {
+	f.Helper()
+	a := After(mark, payloads...)
+	a.Deadline = deadline
+	f.want(f.store.Append(f.Context(), name, a), nil)
+	return a.Last()
+}
+
+func (f *fixture) read(name string, after ledger.Mark, maxBytes int) ledger.Page {
+	f.Helper()
+	page, err := f.store.Read(f.Context(), name, after, maxBytes)
+	f.want(err, nil)
+	return page
+}
+
+func (f *fixture) readError(name string, after ledger.Mark) error {
+	_, err := f.store.Read(f.Context(), name, after, 1<<20)
+	return err
+}
+
+func (f *fixture) payloads(name string) []string {
+	f.Helper()
+	var all []string
+	for page, err := range ledger.Pages(f.Context(), f.store, name, ledger.Mark{}) {
+		f.want(err, nil)
+		for _, e := range page.Entries {
+			all = append(all, string(e.Payload))
+		}
+	}
+	return all
+}
+
+func (f *fixture) wantPayloads(name string, want ...string) {
+	f.Helper()
+	if got := f.payloads(name); !slices.Equal(got, want) {
+		f.Fatalf("ledger %q holds %.40q, want %.40q", name, got, want)
+	}
+}
+
+func (f *fixture) wantHead(name string, want ledger.Mark) {
+	f.Helper()
+	if got, err := f.store.Head(f.Context(), name); got != want || err != nil {
+		f.Fatalf("head = %v, %v; want %v", got, err, want)
+	}
+}
+
+func (f *fixture) wantDue(until time.Time, want ...ledger.Deadline) {
+	f.Helper()
+	if got, err := f.store.Due(f.Context(), until); fmt.Sprint(got) != fmt.Sprint(want) || err != nil {
+		f.Fatalf("due = %v, %v; want %v", got, err, want)
+	}
+}
+
+func (f *fixture) wantList(after string, limit int, want ...string) {
+	f.Helper()
+	if got, err := f.store.List(f.Context(), after, limit); !slices.Equal(got, want) || err != nil {
+		f.Fatalf("list after %q = %q, %v; want %q", after, got, err, want)
+	}
+}

@@ -1,0 +1,172 @@
+package redisledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/ledgertest"
+)
+
+func open(t testing.TB, url string, acceptLostWrites bool) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), url, acceptLostWrites)
+	clustertest.Check(t, err)
+	t.Cleanup(func() { clustertest.Check(t, s.Close()) })
+	return s
+}
+
+func do(t *testing.T, server *cluster.Redis, command ...string) string {
+	t.Helper()
+	reply, err := server.Do(t.Context(), command...)
+	clustertest.Check(t, err)
+	return reply
+}
+
+func runContract(t *testing.T, url string, acceptLostWrites bool, masters ...*cluster.Redis) {
+	ledgertest.Run(t, func(t *testing.T) ledgertest.Subject {
+		for _, m := range masters {
+			do(t, m, "FLUSHALL")
+			do(t, m, "SCRIPT", "FLUSH")
+		}
+		s := open(t, url, acceptLostWrites)
+		return ledgertest.Subject{
+			Open: func() (ledger.Store, error) { return Open(t.Context(), url, acceptLostWrites) },
+			Corrupt: func(name string, position int64) error {
+				record := s.client.HGet(t.Context(), s.keys(name)[0], fmt.Sprint(position)).Val()
+				return s.client.HSet(t.Context(), s.keys(name)[0], position, record[:headerSize]+"9").Err()
+			},
+			Drop: func(name string, position int64) error {
+				return s.client.HDel(t.Context(), s.keys(name)[0], fmt.Sprint(position)).Err()
+			},
+		}
+	})
+}
+
+func wantRefusal(t *testing.T, url, text string) {
+	t.Helper()
+	_, err := Open(t.Context(), url, false)
+	if !errors.Is(err, ledger.ErrLosesWrites) || !strings.Contains(err.Error(), text) {
+		t.Fatalf("error = %v, want ErrLosesWrites with %q", err, text)
+	}
+	open(t, url, true)
+}
+
+func TestOneServerWithTLSAndPassword(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{TLS: true, Password: "hunter2"})
+	runContract(t, "rediss://:hunter2@"+server.Addr+"?tls_ca="+server.Certificate.CertFile, false, server)
+}
+
+func TestSentinel(t *testing.T) {
+	group := clustertest.RedisSentinel(t, cluster.RedisOptions{Password: "hunter2"})
+	url := "redis://:hunter2@" + group.Sentinel.Addr + "?sentinel_password=hunter2&master=" + group.Name
+	wantRefusal(t, url, "Sentinel")
+	wantRefusal(t, group.Primary.URL(), "Sentinel")
+	runContract(t, url, true, group.Primary)
+
+	s := open(t, url, true)
+	group.Primary.Kill()
+	a := ledgertest.After(ledger.Mark{}, "after the failover")
+	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error { return s.Append(ctx, "new", a) }))
+}
+
+func TestCluster(t *testing.T) {
+	group := clustertest.RedisCluster(t, cluster.RedisOptions{})
+	url := "redis://" + strings.Join(group.Addrs(), ",") + "?cluster=true"
+	runContract(t, url, false, group.Nodes...)
+
+	s := open(t, url, false)
+	for i := range 30 {
+		clustertest.Check(t, s.Append(t.Context(), fmt.Sprint("sale", i), ledgertest.After(ledger.Mark{}, "x")))
+	}
+	for _, node := range group.Nodes {
+		if !strings.Contains(do(t, node, "KEYS", "*:ledger:sale*"), "sale") {
+			t.Errorf("node %s has none of 30 ledgers", node.Addr)
+		}
+	}
+	do(t, group.Nodes[2], "CONFIG", "SET", "appendfsync", "no")
+	wantRefusal(t, url, group.Nodes[2].Addr)
+}
+
+func TestClusterThatCanFailOverIsARisk(t *testing.T) {
+	s := redisconn.Settings{MaxMemoryPolicy: "volatile-lru", AppendOnly: "yes", AppendFsync: "always", NoFsyncOnRewrite: "no", ClusterCanFailOver: true}
+	if got := risks(s); len(got) != 1 || !strings.Contains(got[0], "cluster-replica-no-failover") {
+		t.Fatalf("risks = %q", got)
+	}
+}
+
+func TestFaults(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	link := clustertest.Link(t, server.Addr)
+	ledgertest.RunFaults(t, open(t, server.URLAt(link.Addr), false), link, server.Restart)
+}
+
+func TestServerThatCanLoseWritesIsRefused(t *testing.T) {
+	for config, want := range map[string]string{
+		"appendonly no":                 "appendonly is no, and must be yes",
+		"appendfsync everysec":          "appendfsync is everysec, and must be always",
+		"no-appendfsync-on-rewrite yes": "no-appendfsync-on-rewrite is yes",
+		"maxmemory-policy allkeys-lru":  "maxmemory-policy is allkeys-lru, and must be noeviction",
+		`rename-command CONFIG ""`:      "appendfsync is hidden",
+	} {
+		wantRefusal(t, clustertest.Redis(t, cluster.RedisOptions{Config: []string{config}}).URL(), want)
+	}
+}
+
+func TestFullServerWritesNothingAndStillReads(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	first := ledgertest.After(ledger.Mark{}, "1")
+	clustertest.Check(t, open(t, server.URL(), false).Append(t.Context(), "a", first))
+	do(t, server, "CONFIG", "SET", "maxmemory", "1")
+
+	s, second := open(t, server.URL(), false), ledgertest.After(first.Last(), "2")
+	if err := s.Append(t.Context(), "a", second); err == nil || !strings.Contains(err.Error(), "maxmemory") {
+		t.Fatalf("error = %v, want one about maxmemory", err)
+	}
+	if page, err := s.Read(t.Context(), "a", ledger.Mark{}, 100); err != nil || page.Last() != first.Last() {
+		t.Fatalf("read = %+v, %v", page, err)
+	}
+	do(t, server, "CONFIG", "SET", "maxmemory", "0")
+	clustertest.Check(t, s.Append(t.Context(), "a", second))
+}
+
+func TestNewerSchemaIsRefused(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	do(t, server, "SET", schemaKey, "version=2 something else")
+	if _, err := Open(context.Background(), server.URL(), true); err == nil || !strings.Contains(err.Error(), "version 2") {
+		t.Fatalf("error = %v, want one that names version 2", err)
+	}
+}
+
+// Every later release must open these keys.
+func TestKeysOfVersion1Open(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	do(t, server, "SET", "ticketd:schema", "version=1 shards=64")
+	do(t, server, "HSET", "ticketd:{37}:ledger:g1", "head", "1", "id", "0123456789abcdef", "deadline", "1000",
+		"1", "0123456789abcdef"+"\xe0\x9d\xb2\x84"+"payload")
+	do(t, server, "ZADD", "ticketd:{37}:names", "0", "g1")
+	do(t, server, "ZADD", "ticketd:{37}:deadlines", "1000", "g1")
+
+	s := open(t, server.URL(), false)
+	page, readErr := s.Read(t.Context(), "g1", ledger.Mark{}, 100)
+	names, listErr := s.List(t.Context(), "", 10)
+	due, dueErr := s.Due(t.Context(), page.Deadline)
+	clustertest.Check(t, errors.Join(readErr, listErr, dueErr))
+	if len(page.Entries) != 1 || string(page.Entries[0].Payload) != "payload" || len(names) != 1 || len(due) != 1 {
+		t.Fatalf("page %+v, names %q, deadlines %v", page, names, due)
+	}
+}
+
+func BenchmarkCluster(b *testing.B) {
+	ledgertest.Benchmark(b, open(b, clustertest.RedisCluster(b, cluster.RedisOptions{}).Nodes[0].URL()+"?cluster=true", false))
+}
+
+func BenchmarkRedis(b *testing.B) {
+	ledgertest.Benchmark(b, open(b, clustertest.Redis(b, cluster.RedisOptions{}).URL(), false))
+}

@@ -1,0 +1,82 @@
+package sqlledger
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/ticketlock/ticketlock/internal/connect/sqlconn"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+)
+
+const postgresConns = 16
+
+func connectPostgres(ctx context.Context, url string, acceptLostWrites bool) (*sql.DB, error) {
+	config, err := sqlconn.Postgres(url)
+	if err != nil {
+		return nil, fmt.Errorf("bad PostgreSQL URL: %w", err)
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
+	if err := chooseExecMode(ctx, config); err != nil {
+		return nil, fmt.Errorf("PostgreSQL: %w", err)
+	}
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		if err := checkPostgres(ctx, conn, acceptLostWrites); err != nil {
+			return errors.Join(err, conn.Close(ctx))
+		}
+		return nil
+	}))
+	db.SetMaxOpenConns(postgresConns)
+	db.SetMaxIdleConns(postgresConns)
+	db.SetConnMaxIdleTime(5 * time.Minute)
+	return db, nil
+}
+
+// chooseExecMode keeps prepared statements, which halve the cost of a call,
+// unless a pooler is in between: they break in its transaction mode. A pooler
+// gives itself away by announcing a process id of its own making.
+func chooseExecMode(ctx context.Context, config *pgx.ConnConfig) error {
+	if config.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+		return nil // the URL chose
+	}
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	var pid int64
+	if err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&pid); err != nil {
+		return err
+	}
+	if pid != int64(conn.PgConn().PID()) {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		return nil
+	}
+	// A plan made while the tables were tiny must not go on scanning them. The
+	// cost that this adds to a scan of the catalogs would set off the compiler.
+	config.RuntimeParams["enable_seqscan"], config.RuntimeParams["jit"] = "off", "off"
+	return nil
+}
+
+func checkPostgres(ctx context.Context, conn *pgx.Conn, acceptLostWrites bool) error {
+	var standby, fsync, fullPages bool
+	err := conn.QueryRow(ctx, `SELECT pg_is_in_recovery(), current_setting('fsync')::bool, current_setting('full_page_writes')::bool`,
+		pgx.QueryExecModeExec).Scan(&standby, &fsync, &fullPages)
+	switch {
+	case err != nil:
+		return err
+	case standby:
+		return errors.New("the server is a standby; give the primary, or list both in the URL")
+	case !fsync && !acceptLostWrites:
+		return fmt.Errorf("%w: set fsync = on", ledger.ErrLosesWrites)
+	case !fullPages && !acceptLostWrites:
+		return fmt.Errorf("%w: set full_page_writes = on", ledger.ErrLosesWrites)
+	}
+	return nil
+}

@@ -1,0 +1,245 @@
+package sqlledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/ledgertest"
+)
+
+// An opener connects to one database each time that it is called.
+type opener func() (*Store, error)
+
+func sqliteAt(path string) opener {
+	return func() (*Store, error) { return OpenSQLite(context.Background(), path) }
+}
+
+func postgresAt(url string) opener {
+	return func() (*Store, error) { return OpenPostgres(context.Background(), url, false) }
+}
+
+func newSQLite(t testing.TB) opener { return sqliteAt(filepath.Join(t.TempDir(), "ledgers.db")) }
+
+func newPostgres(t testing.TB) opener { return postgresAt(newSchema(t)) }
+
+// newSchema is much quicker than creating a database.
+func newSchema(t testing.TB) string {
+	server, name := clustertest.SharedPostgres(t), fmt.Sprintf("s%x", ledger.NewID())
+	clustertest.Check(t, server.Exec(t.Context(), "CREATE SCHEMA "+name))
+	return server.URL() + "&search_path=" + name
+}
+
+func (open opener) must(t testing.TB) *Store {
+	t.Helper()
+	s, err := open()
+	clustertest.Check(t, err)
+	t.Cleanup(func() { clustertest.Check(t, s.Close()) })
+	return s
+}
+
+func (open opener) subject(t *testing.T) ledgertest.Subject {
+	tamper := func(statement string) func(string, int64) error {
+		return func(name string, position int64) error {
+			_, err := open.must(t).db.ExecContext(t.Context(), statement+` WHERE ledger = $1 AND position = $2`, name, position)
+			return err
+		}
+	}
+	return ledgertest.Subject{
+		Open:    func() (ledger.Store, error) { return open() },
+		Corrupt: tamper(`UPDATE ticketd_entries SET payload = '9'`),
+		Drop:    tamper(`DELETE FROM ticketd_entries`),
+	}
+}
+
+func eachDatabase(t *testing.T, test func(*testing.T, func(testing.TB) opener)) {
+	t.Run("SQLite", func(t *testing.T) { test(t, newSQLite) })
+	t.Run("PostgreSQL", func(t *testing.T) { test(t, newPostgres) })
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("error = %v, want one with %q", err, text)
+	}
+}
+
+func TestContract(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, empty func(testing.TB) opener) {
+		ledgertest.Run(t, func(t *testing.T) ledgertest.Subject { return empty(t).subject(t) })
+	})
+}
+
+func TestContractBehindPgBouncer(t *testing.T) {
+	server := clustertest.SharedPostgres(t)
+	url := strings.Replace(clustertest.Database(t, server), server.Addr, clustertest.PgBouncer(t, server).Addr, 1)
+	db := postgresAt(url).must(t).db
+	ledgertest.Run(t, func(t *testing.T) ledgertest.Subject {
+		_, err := db.ExecContext(t.Context(), `DELETE FROM ticketd_ledgers; DELETE FROM ticketd_entries`)
+		clustertest.Check(t, err)
+		return postgresAt(url).subject(t)
+	})
+}
+
+func TestReplicasMayStartTogether(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, empty func(testing.TB) opener) {
+		open := empty(t)
+		var group errgroup.Group
+		for range 6 {
+			group.Go(func() error {
+				s, err := open()
+				if err != nil {
+					return err
+				}
+				return s.Close()
+			})
+		}
+		clustertest.Check(t, group.Wait())
+	})
+}
+
+func TestNewerSchemaIsRefused(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, empty func(testing.TB) opener) {
+		open := empty(t)
+		_, err := open.must(t).db.ExecContext(t.Context(), `UPDATE ticketd_schema SET version = 2`)
+		clustertest.Check(t, err)
+		_, err = open()
+		wantError(t, err, "version 2")
+	})
+}
+
+func TestSQLiteFileIsPrivateAndSynced(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "票 #1 100%.db")
+	s := sqliteAt(path).must(t)
+	clustertest.Check(t, s.Append(t.Context(), "a", ledgertest.After(ledger.Mark{}, "x")))
+	for _, file := range []string{path, path + "-wal"} {
+		if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 && runtime.GOOS != "windows" {
+			t.Errorf("stat %s = %v, %v; want mode 0600", file, info, err)
+		}
+	}
+	var synchronous int
+	clustertest.Check(t, s.writer.(*sqliteWriter).db.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&synchronous))
+	if synchronous != 2 {
+		t.Errorf("synchronous = %d, want 2 (FULL)", synchronous)
+	}
+}
+
+func TestSQLiteLeavesAnotherFileAlone(t *testing.T) {
+	path, text := filepath.Join(t.TempDir(), "notes.txt"), strings.Repeat("not a ledger\n", 100)
+	clustertest.Check(t, os.WriteFile(path, []byte(text), 0o600))
+	_, err := sqliteAt(path)()
+	wantError(t, err, "not a database")
+	if after, _ := os.ReadFile(path); string(after) != text {
+		t.Fatal("the file changed")
+	}
+}
+
+func TestOneBadWriteDoesNotFailItsGroup(t *testing.T) {
+	bad := errors.New("bad")
+	var group []*convoy.Call[sqliteWrite, bool]
+	wants := []error{nil, bad, nil}
+	for _, err := range wants {
+		group = append(group, &convoy.Call[sqliteWrite, bool]{Request: func(context.Context, *sql.Tx) (bool, error) { return true, err }})
+	}
+	newSQLite(t).must(t).writer.(*sqliteWriter).commit(t.Context(), group)
+	for i, want := range wants {
+		if write := group[i]; !errors.Is(write.Err, want) || write.Answer != (want == nil) {
+			t.Errorf("write %d = %v, %v; want the error %v", i, write.Answer, write.Err, want)
+		}
+	}
+}
+
+func TestALockedLedgerHoldsUpNoOther(t *testing.T) {
+	s := newPostgres(t).must(t)
+	var group []*convoy.Call[namedAppend, bool]
+	for _, name := range []string{"locked", "free"} {
+		first := ledgertest.After(ledger.Mark{}, "1")
+		clustertest.Check(t, s.Append(t.Context(), name, first))
+		group = append(group, &convoy.Call[namedAppend, bool]{Request: namedAppend{name, ledgertest.After(first.Last(), "2")}})
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	clustertest.Check(t, transact(ctx, s.db, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `SELECT FROM ticketd_ledgers WHERE name = 'locked' FOR UPDATE`)
+		s.writer.(*postgresWriter).appendGroup(ctx, group)
+		return errors.Join(err, group[0].Err)
+	}))
+	if group[0].Answer || !group[1].Answer {
+		t.Errorf("written: locked %v, free %v", group[0].Answer, group[1].Answer)
+	}
+}
+
+func TestASilentServerCostsAllIdleConnectionsAtOnce(t *testing.T) {
+	server := clustertest.SharedPostgres(t)
+	link := clustertest.Link(t, server.Addr)
+	s := postgresAt(strings.Replace(newSchema(t), server.Addr, link.Addr, 1)).must(t)
+	clustertest.Check(t, transact(t.Context(), s.db, func(*sql.Tx) error { return s.db.PingContext(t.Context()) })) // opens a second
+
+	link.BlackHole()
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	s.readHeads(ctx, []*convoy.Call[string, head]{{Request: "a"}})
+	if idle := s.db.Stats().Idle; idle != 0 {
+		t.Errorf("%d connections are left to try", idle)
+	}
+	clustertest.Check(t, link.Heal())
+}
+
+// With these settings an asynchronous commit would sit in memory for ten
+// seconds, and the kill would lose it.
+func TestPostgresSurvivesFaultsDespiteAsynchronousCommit(t *testing.T) {
+	server := clustertest.Postgres(t, cluster.PostgresOptions{Settings: []string{"synchronous_commit=off", "wal_writer_delay=10s"}})
+	link := clustertest.Link(t, server.Addr)
+	s := postgresAt(strings.Replace(server.URL(), server.Addr, link.Addr, 1)).must(t)
+	ledgertest.RunFaults(t, s, link, server.Restart)
+}
+
+func TestPostgresThatCanLoseCommitsIsRefused(t *testing.T) {
+	for _, setting := range []string{"fsync", "full_page_writes"} {
+		url := clustertest.Postgres(t, cluster.PostgresOptions{Settings: []string{setting + "=off"}}).URL()
+		_, err := postgresAt(url)()
+		if wantError(t, err, setting+" = on"); !errors.Is(err, ledger.ErrLosesWrites) {
+			t.Errorf("error = %v, want ErrLosesWrites", err)
+		}
+		opener(func() (*Store, error) { return OpenPostgres(t.Context(), url, true) }).must(t)
+	}
+}
+
+func TestPostgresStandbyIsRefused(t *testing.T) {
+	primary := clustertest.Postgres(t, cluster.PostgresOptions{})
+	standby, err := clustertest.New(t).PostgresStandby(t.Context(), primary)
+	clustertest.Check(t, err)
+	_, err = OpenPostgres(t.Context(), standby.URL(), true)
+	wantError(t, err, "standby")
+	postgresAt(strings.Replace(standby.URL(), standby.Addr, standby.Addr+","+primary.Addr, 1)).must(t)
+}
+
+func TestBadPostgresURLHidesThePassword(t *testing.T) {
+	for url, want := range map[string]string{
+		"postgres://u:hunter2@127.0.0.1:port/db":          "port",
+		"postgres://u:1/hunter2@127.0.0.1/db":             "%2F",
+		"postgres://u:hunter2%zz@127.0.0.1/db":            "%25",
+		"postgres://u:hunter2@127.0.0.1/db?sslmode=maybe": "sslmode",
+	} {
+		_, err := OpenPostgres(t.Context(), url, false)
+		if wantError(t, err, want); strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("error %q shows the password", err)
+		}
+	}
+}
+
+func BenchmarkSQLite(b *testing.B)   { ledgertest.Benchmark(b, newSQLite(b).must(b)) }
+func BenchmarkPostgres(b *testing.B) { ledgertest.Benchmark(b, newPostgres(b).must(b)) }

@@ -1,0 +1,65 @@
+package office
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+)
+
+// BenchmarkLoadBesideAnotherSale loads a million orders from SQLite, and
+// meanwhile buys from a small sale.
+func BenchmarkLoadBesideAnotherSale(b *testing.B) {
+	s := newScene(b, 1, counted(sale.MaxStock))
+	for round := range 200 {
+		s.race(5000, func(i int) sale.Command {
+			id := fmt.Sprint("customer-", round, "-", i)
+			return &sale.Purchase{Buyer: id, Key: id}
+		})
+	}
+	_, err := s.offices[0].Define(b.Context(), "small", counted(sale.MaxStock))
+	check(b, err)
+	s.offices[0].dropAll()
+	var worst time.Duration
+	for b.Loop() {
+		o := s.start(Options{})
+		for loading := s.later(b.Context(), o, sale.Settle{}); len(loading) == 0; {
+			began := time.Now()
+			_, err := o.Do(b.Context(), "small", &sale.Purchase{})
+			check(b, err)
+			worst = max(worst, time.Since(began))
+		}
+		o.dropAll()
+	}
+	b.ReportMetric(worst.Seconds()*1e3, "worst-ms-beside")
+}
+
+// BenchmarkIdleSales leaves 10,000 sales alone for a second. The poll for
+// deadlines, which is one query for them all, is not counted.
+func BenchmarkIdleSales(b *testing.B) {
+	const sales = 10_000
+	s := newScene(b, 1, counted(1))
+	o, before := s.offices[0], liveBytes()
+	for i := range sales {
+		_, err := o.Define(b.Context(), fmt.Sprint("sale-", i), counted(1000))
+		check(b, err)
+	}
+	loaded := liveBytes()
+	o.dropAll()
+	idle, calls := liveBytes(), s.store.calls.Load()
+	for b.Loop() {
+		time.Sleep(time.Second)
+	}
+	b.ReportMetric((loaded-before)/sales, "B/loaded-sale")
+	b.ReportMetric((idle-before)/sales, "B/idle-sale")
+	b.ReportMetric(float64(s.store.calls.Load()-calls), "reads+appends")
+}
+
+func liveBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}

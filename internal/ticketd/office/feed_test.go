@@ -1,0 +1,50 @@
+package office
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+)
+
+func (s *scene) readFeed(after string, limit int) (all []Event, next string) {
+	for i := 0; ; i++ {
+		events, next, err := s.offices[i%len(s.offices)].Events(s.Context(), show, after, limit)
+		if check(s, err); len(events) > limit {
+			s.Fatalf("%d events, over the limit of %d", len(events), limit)
+		} else if len(events) == 0 {
+			return all, next
+		}
+		all, after = append(all, events...), next
+	}
+}
+
+func TestTheFeedResumesFromAnyCursorOnAnyReplica(t *testing.T) {
+	s := newScene(t, 2, counted(20))
+	s.race(20, oneTicket)
+	all, end := s.readFeed("", 1000)
+	if len(all) != 21 {
+		t.Fatalf("%d events, want 21", len(all))
+	}
+	for i, event := range all[:20] {
+		if rest, _ := s.readFeed(event.Cursor, 1+i%4); !reflect.DeepEqual(rest, all[i+1:]) {
+			t.Fatalf("after event %d come %+v", i, rest)
+		}
+	}
+	_, latest := s.readFeed(Latest, 10)
+	s.must(s.offices[1], sale.Pause{})
+	for _, cursor := range []string{end, latest, all[20].Cursor} {
+		if events, _ := s.readFeed(cursor, 10); len(events) != 1 || events[0].Type != "sale.paused" {
+			t.Fatalf("after the end come %+v", events)
+		}
+	}
+}
+
+func TestACursorOfAnotherHistoryIsRefused(t *testing.T) {
+	_, foreign := newScene(t, 1, counted(1)).readFeed("", 10)
+	s := newScene(t, 1, counted(1))
+	for _, cursor := range []string{foreign, "7", "!", foreign + "AA"} {
+		_, _, err := s.offices[0].Events(t.Context(), show, cursor, 10)
+		wantCode(t, err, UnknownCursor)
+	}
+}

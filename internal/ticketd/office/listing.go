@@ -1,0 +1,87 @@
+package office
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+)
+
+const (
+	catalogueVersion = 1
+
+	kindListed    = 1
+	kindArchived  = 2
+	kindRestoring = 3
+)
+
+// A Listing is a sale's record in the catalogue.
+type Listing struct {
+	Name      string `json:"name"`
+	Number    int    `json:"number"`
+	Archived  bool   `json:"archived,omitempty"`
+	Restoring bool   `json:"restoring,omitempty" doc:"A restore has reserved the name and number, and has not finished"`
+}
+
+// refusal says why the sale cannot be served, or returns nil.
+func (l Listing) refusal() error {
+	switch {
+	case l.Archived:
+		return sale.Refusal{Code: SaleArchived, Detail: fmt.Sprintf("sale %q is archived", l.Name)}
+	case l.Restoring:
+		return sale.Refusal{Code: SaleRestoring, Detail: fmt.Sprintf("the restore of sale %q has not finished", l.Name)}
+	}
+	return nil
+}
+
+// Ledger returns the name of the sale's ledger.
+func (l Listing) Ledger() string { return fmt.Sprintf("sale/%08d/%s", l.Number, l.Name) }
+
+// saleOfLedger is the inverse of Ledger.
+func saleOfLedger(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
+
+var saleName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
+
+const maxSaleName = 128
+
+// CheckSaleName refuses a name that no sale can have.
+func CheckSaleName(name string) error {
+	if len(name) > maxSaleName || !saleName.MatchString(name) {
+		return sale.Refusal{Code: sale.Invalid, Field: "sale", Detail: fmt.Sprintf(
+			`a sale's name is up to %d bytes of letters, digits, ".", "_" and "-", and begins with a letter or digit`, maxSaleName)}
+	}
+	return nil
+}
+
+func encodeListing(l Listing) []byte {
+	b := []byte{catalogueVersion, kindListed}
+	if l.Archived {
+		b[1] = kindArchived
+	} else if l.Restoring {
+		b[1] = kindRestoring
+	}
+	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(l.Number)), uint64(len(l.Name)))
+	return append(b, l.Name...)
+}
+
+func decodeListing(b []byte) (Listing, error) {
+	if len(b) > 0 && b[0] > catalogueVersion {
+		return Listing{}, fmt.Errorf("%w: version %d", sale.ErrNewerFormat, b[0])
+	}
+	malformed := errors.New("the entry is malformed")
+	if len(b) < 2 || b[0] != catalogueVersion || b[1] < kindListed || b[1] > kindRestoring {
+		return Listing{}, malformed
+	}
+	number, n := binary.Uvarint(b[2:])
+	if number < 1 || number > sale.MaxSaleNumber {
+		return Listing{}, malformed
+	}
+	size, m := binary.Uvarint(b[2+n:])
+	if size == 0 || size != uint64(len(b[2+n+m:])) {
+		return Listing{}, malformed
+	}
+	return Listing{Name: string(b[2+n+m:]), Number: int(number), Archived: b[1] == kindArchived, Restoring: b[1] == kindRestoring}, nil
+}
