@@ -68,7 +68,7 @@ func kazoo(t *testing.T, addr string) peer {
 
 func goZooKeeper(t *testing.T, addr string) peer {
 	t.Helper()
-	conn := connect(t, addr)
+	conn := plainConn(t, addr)
 	var held *zk.Lock
 	run := func(words []string) error {
 		if words[0] == "release" {
@@ -136,7 +136,7 @@ func TestSharingWithOtherLibraries(t *testing.T) {
 	addr := clustertest.SharedZooKeeper(t).Addr()
 	c, java := sharedClient(t), curator(t, addr)
 	peers := map[string]peer{"Curator": java, "go-zookeeper": goZooKeeper(t, addr), "Kazoo": kazoo(t, addr)}
-	raw := connect(t, addr)
+	raw := plainConn(t, addr)
 	persistent := func(name string) string { // Kazoo assumes that a path stays
 		_, err := raw.Create("/"+name, nil, zk.FlagPersistent, zk.WorldACL(zk.PermAll))
 		check(t, err)

@@ -77,7 +77,7 @@ func cancelledWaitsLeaveNoWatch(t *testing.T, z *cluster.ZooKeeper) {
 }
 
 func closingLeavesNothing(t *testing.T, z *cluster.ZooKeeper) {
-	raw := connect(t, z.Addr())
+	raw := plainConn(t, z.Addr())
 	a, b := client(t, backend(t, z.URL()+"/deep/root")), client(t, backend(t, z.URL()+"/deep/root"))
 	for range 3 {
 		check(t, take(t, a.Mutex("x/y/z").Lock).Unlock())
@@ -167,7 +167,7 @@ func TestUncontendedLockTakesOneRequest(t *testing.T) {
 
 // The sequence alone would fool a client whose parent was replaced while it was away.
 func TestReplacedParentIsNotTakenForVacant(t *testing.T) {
-	raw, c := connect(t, clustertest.SharedZooKeeper(t).Addr()), sharedClient(t)
+	raw, c := plainConn(t, clustertest.SharedZooKeeper(t).Addr()), sharedClient(t)
 	acl := zk.WorldACL(zk.PermAll)
 	for _, holds := range []int{3, 4, 5} {
 		path := fmt.Sprint("/replaced", holds)
@@ -190,7 +190,7 @@ func TestReplacedParentIsNotTakenForVacant(t *testing.T) {
 }
 
 func TestOthersNodesKeepTheirDataAndStay(t *testing.T) {
-	raw, c := connect(t, clustertest.SharedZooKeeper(t).Addr()), sharedClient(t)
+	raw, c := plainConn(t, clustertest.SharedZooKeeper(t).Addr()), sharedClient(t)
 	cycle := func(name string) {
 		for range 4 {
 			check(t, take(t, c.Mutex(name).Lock).Unlock())
@@ -222,7 +222,7 @@ func TestWornParentIsDrainedAndMadeAnew(t *testing.T) {
 		b.sequenceLimit = 5
 		return client(t, b, lock.WithTTL(5*time.Second))
 	}
-	raw, clients := connect(t, z.Addr()), []*lock.Client{worn(), worn()}
+	raw, clients := plainConn(t, z.Addr()), []*lock.Client{worn(), worn()}
 	h := take(t, clients[0].Mutex("worn").Lock)
 	for i := 1; i <= 12; i++ {
 		next := inBackground(t, clients[i%2].Mutex("worn").Lock)
@@ -248,7 +248,7 @@ func TestWornParentIsDrainedAndMadeAnew(t *testing.T) {
 
 func TestDeletedClaimIsLost(t *testing.T) {
 	t.Parallel()
-	raw, c := connect(t, clustertest.SharedZooKeeper(t).Addr()), sharedClient(t, lock.WithTTL(4*time.Second))
+	raw, c := plainConn(t, clustertest.SharedZooKeeper(t).Addr()), sharedClient(t, lock.WithTTL(4*time.Second))
 	h := take(t, c.Mutex("by-hand").Lock)
 	check(t, raw.Delete("/by-hand/"+children(t, raw, "/by-hand")[0], -1))
 	eventually(t, "the loss", func() bool { return errors.Is(context.Cause(h.Context()), lock.ErrLost) })
@@ -265,7 +265,7 @@ func TestDigestKeepsOthersOut(t *testing.T) {
 	check(t, h.Unlock())
 	check(t, (<-next).Unlock())
 
-	if _, _, err := connect(t, link.Addr).Children("/private"); !errors.Is(err, zk.ErrNoAuth) {
+	if _, _, err := plainConn(t, link.Addr).Children("/private"); !errors.Is(err, zk.ErrNoAuth) {
 		t.Errorf("a stranger's listing: %v, want ErrNoAuth", err)
 	}
 	_, err := lock.New(t.Context(), backend(t, "zk://app:wr0ng@"+link.Addr+"/private"))
@@ -275,7 +275,7 @@ func TestDigestKeepsOthersOut(t *testing.T) {
 }
 
 func TestForbiddenNameFailsAlone(t *testing.T) {
-	raw, c := connect(t, clustertest.SharedZooKeeper(t).Addr()), sharedClient(t)
+	raw, c := plainConn(t, clustertest.SharedZooKeeper(t).Addr()), sharedClient(t)
 	var granted []<-chan *lock.Hold
 	for i := range 8 {
 		_, err := raw.Create(fmt.Sprint("/forbidden", i), nil, zk.FlagPersistent, zk.WorldACL(zk.PermRead))
@@ -296,7 +296,7 @@ func TestForbiddenNameFailsAlone(t *testing.T) {
 
 func TestRefusedClaimIsNotRetried(t *testing.T) {
 	addr := clustertest.SharedZooKeeper(t).Addr()
-	_, err := connect(t, addr).Create("/secret", nil, zk.FlagPersistent, zk.DigestACL(zk.PermAll, "other", "password"))
+	_, err := plainConn(t, addr).Create("/secret", nil, zk.FlagPersistent, zk.DigestACL(zk.PermAll, "other", "password"))
 	check(t, err)
 	var requests requestCounter
 	b, err := New(Config{Servers: []string{addr}, Dial: requests.dial})

@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 
 func TestConformance(t *testing.T) {
 	addr := clustertest.SharedZooKeeper(t).Addr()
-	raw := connect(t, addr)
+	raw := plainConn(t, addr)
 	drivertest.Run(t, drivertest.Harness{
 		Connect: func(t testing.TB, faulty bool) (driver.Backend, drivertest.Link) {
 			if !faulty {
@@ -74,8 +74,8 @@ func sharedClient(t testing.TB, options ...lock.Option) *lock.Client {
 	return client(t, backend(t, clustertest.SharedZooKeeper(t).URL()), options...)
 }
 
-// connect returns a plain connection, to look behind the library's back.
-func connect(t testing.TB, addr string) *zk.Conn {
+// plainConn returns a plain connection, to look behind the library's back.
+func plainConn(t testing.TB, addr string) *zk.Conn {
 	t.Helper()
 	conn, _, err := zk.Connect([]string{addr}, 30*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 	check(t, err)
