@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -28,7 +29,12 @@ func (c *Cluster) Postgres(ctx context.Context, opts PostgresOptions) (*Postgres
 
 // PostgresStandby starts a read-only, asynchronous copy of primary.
 func (c *Cluster) PostgresStandby(ctx context.Context, primary *Postgres) (*Postgres, error) {
-	return c.startPostgres(ctx, PostgresOptions{}, "pg_basebackup", "--dbname="+primary.URL(), "--write-recovery-conf", "--checkpoint=fast")
+	return c.copyPostgres(ctx, primary, nil)
+}
+
+func (c *Cluster) copyPostgres(ctx context.Context, primary *Postgres, settings []string) (*Postgres, error) {
+	return c.startPostgres(ctx, PostgresOptions{Settings: settings}, "pg_basebackup",
+		"--dbname="+primary.URL(), "--write-recovery-conf", "--checkpoint=fast", "--no-manifest")
 }
 
 // startPostgres starts a server on the data that the program maker writes.
@@ -103,12 +109,36 @@ func databaseName() string { return "db_" + strings.ToLower(rand.Text()[:12]) }
 
 // Exec runs statements in the database "postgres", on a connection of its own.
 func (p *Postgres) Exec(ctx context.Context, statements string) error {
+	_, err := p.Query(ctx, statements)
+	return err
+}
+
+// Query is like [Postgres.Exec], and returns the first value that the
+// statements select, as text. It returns "" if they select none.
+func (p *Postgres) Query(ctx context.Context, statements string) (string, error) {
 	conn, err := pgconn.Connect(ctx, p.URL())
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer conn.Close(ctx)
-	return conn.Exec(ctx, statements).Close()
+	results, err := conn.Exec(ctx, statements).ReadAll()
+	for _, result := range results {
+		if len(result.Rows) > 0 && len(result.Rows[0]) > 0 {
+			return string(result.Rows[0][0]), err
+		}
+	}
+	return "", err
+}
+
+// awaitTrue repeats a query until it selects true.
+func (p *Postgres) awaitTrue(ctx context.Context, query string) error {
+	return p.await(ctx, func(ctx context.Context) error {
+		answer, err := p.Query(ctx, query)
+		if err == nil && answer != "t" {
+			return fmt.Errorf("not yet true: %s", query)
+		}
+		return err
+	})
 }
 
 func (p *Postgres) ready(ctx context.Context) error { return p.Exec(ctx, "SELECT 1") }
