@@ -200,6 +200,9 @@ func (l *lease) Expired() { l.lose(errExpired) }
 // Broken implements [driver.Owner].
 func (l *lease) Broken(id string) { l.revoke(id, errBroken) }
 
+// Revoked implements [driver.Owner].
+func (l *lease) Revoked(id string, cause error) { l.revoke(id, fmt.Errorf("%w: %w", ErrLost, cause)) }
+
 func (l *lease) revoke(id string, cause error) {
 	var lost []*Hold
 	l.client.mu.Lock()

@@ -19,6 +19,7 @@ const (
 	Slots     Kind = "slots"     // part of a semaphore
 	Candidate Kind = "candidate" // in an election
 	Member    Kind = "member"    // at a barrier
+	Pause     Kind = "pause"     // never stored: see [PauseClaim]
 )
 
 // MaxCapacity is the largest capacity, and that of a read/write lock.
@@ -65,7 +66,7 @@ func ParseShape(text string) Shape {
 		if badWeight == nil && badCapacity == nil {
 			return Shape{kind, int64(weight), int64(capacity)}
 		}
-	case Mutex:
+	case Mutex, Pause:
 	}
 	return Mutex.Shape()
 }
@@ -75,7 +76,16 @@ type Claim struct {
 	// Key is the backend's handle on the claim. It may, but need not, be its id.
 	Key string
 	Shape
+	// Unconfirmed means that its lease looks expired, but that the backend has yet
+	// to make sure. It keeps others out as any claim does, but is no proof of a
+	// holder: a try waits until it has gone or is confirmed, and does not report busy.
+	Unconfirmed bool
 }
+
+// PauseClaim stands for the holders that a server may have forgotten in a restart
+// or a failover. A backend lists it at the head of every queue until their leases
+// must have ended. In a [Record], its note says why the server pauses.
+func PauseClaim() Claim { return Claim{Key: "pause", Shape: Pause.Shape(), Unconfirmed: true} }
 
 // Record is a claim with all that the server knows of it.
 type Record struct {
@@ -85,6 +95,11 @@ type Record struct {
 	Age     time.Duration
 	Broken  bool
 	Foreign bool // made by another library
+	// Recipe names a foreign claim's recipe if it is known, as [RecipeError.Theirs] does.
+	Recipe string
+	// Overtakes means that a foreign claim holds by its own library's rule, even
+	// if the claims ahead of it leave no room, because that library does not see them.
+	Overtakes bool
 }
 
 // Stake is a claim as its own lease sees it.

@@ -37,8 +37,28 @@ var (
 	ErrConflict = errors.New("value has changed")
 	// ErrRefused means that the server answered no, changed nothing, and would
 	// answer no again: wrong credentials, no permission, no memory, an unsafe setting.
+	// A server that is only out of connections, or still starting, is not refusing:
+	// that is an outage, and its error wraps none of these.
 	ErrRefused = errors.New("backend refused")
 )
+
+// RecipeError means that another library uses a name with a recipe that does not
+// see our claim, so that both could hold at once. It wraps [ErrRefused].
+//
+// A backend returns it from a Join or from Ahead, and passes it to [Owner.Revoked]
+// if it finds such a recipe beside a claim later. The client then sends a Leave.
+type RecipeError struct {
+	// Theirs names the other recipe, such as "Curator's InterProcessReadWriteLock".
+	Theirs string
+	// Advice says what to use, such as "use RWMutex, or ticketlock run --write or --shared".
+	Advice string
+}
+
+func (e *RecipeError) Error() string {
+	return "the name is in use by " + e.Theirs + ", which would not wait for this recipe: " + e.Advice
+}
+
+func (e *RecipeError) Unwrap() error { return ErrRefused }
 
 // Backend is a lock server, or a group of them.
 type Backend interface {
@@ -55,6 +75,9 @@ type Owner interface {
 	Expired()
 	// Broken reports that someone has broken the claim with this id.
 	Broken(id string)
+	// Revoked reports that the claim with this id no longer keeps others out, and
+	// why. Its holds end with that cause, and its waiters fail with it.
+	Revoked(id string, cause error)
 }
 
 // Lease is one client's proof of life, and its way to the server. Claims die with it.
@@ -93,9 +116,10 @@ type Queues interface {
 	//
 	// A claim may be left out only once its lease can never be renewed again.
 	Ahead(ctx context.Context, name, id string) ([]Claim, error)
-	// Await blocks until one of the claims has left, expired or changed shape,
-	// also if that happened before the call. Given no claims, it blocks while
-	// the queue has no Candidate. It may return early, but not as a habit.
+	// Await blocks until one of the claims has left, expired, changed shape or
+	// ceased to be Unconfirmed, also if that happened before the call. Given no
+	// claims, it blocks while the queue has no Candidate. It may return early, but
+	// not as a habit.
 	Await(ctx context.Context, name string, claims []Claim) error
 }
 
@@ -111,12 +135,18 @@ type Values interface {
 	AwaitValue(ctx context.Context, name string, version int64) error
 }
 
-// Inspector is the part of a [Lease] that serves operators.
-type Inspector interface {
+// Lister reads the queues. Every [Lease] is one. A [Backend] may be one too, and
+// then serves read-only clients with no lease and no right to write.
+type Lister interface {
 	// Names lists, in any order, the names that start with prefix and have a live claim.
 	Names(ctx context.Context, prefix string) ([]string, error)
 	// Inspect describes a name's live claims, first to last, as of no earlier than the call.
 	Inspect(ctx context.Context, name string) ([]Record, error)
+}
+
+// Inspector is the part of a [Lease] that serves operators.
+type Inspector interface {
+	Lister
 	// Break marks the claim with this [Claim.Key], so that its owner's Claims
 	// reports it as broken. A foreign claim, whose owner would never look, is
 	// removed instead. A claim that has already gone is no error.

@@ -25,8 +25,9 @@ func contractChecks() []check {
 
 type deafOwner struct{}
 
-func (deafOwner) Expired()      {}
-func (deafOwner) Broken(string) {}
+func (deafOwner) Expired()              {}
+func (deafOwner) Broken(string)         {}
+func (deafOwner) Revoked(string, error) {}
 
 // bare is a lease with no client on top.
 type bare struct {
