@@ -16,7 +16,7 @@ import (
 type Link struct {
 	Addr string
 
-	target string
+	target atomic.Pointer[string]
 	ctx    context.Context // ends when the link is closed
 	cancel context.CancelFunc
 	work   sync.WaitGroup
@@ -55,11 +55,16 @@ func (c *Cluster) Link(target string) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{Addr: addr, target: target, wires: map[*wire]struct{}{}}
+	l := &Link{Addr: addr, wires: map[*wire]struct{}{}}
+	l.Retarget(target)
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	c.onClose(l.Close)
 	return l, l.Heal()
 }
+
+// Retarget sends new connections to another server, as when a standby takes over
+// its primary's address.
+func (l *Link) Retarget(target string) { l.target.Store(&target) }
 
 // BlackHole stops all traffic, as a cut cable does: neither end learns of
 // anything, not even that the other has closed. As with TCP, what was sent

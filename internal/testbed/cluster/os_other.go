@@ -25,3 +25,5 @@ func killTree(pid int) { send(pid, syscall.SIGKILL) }
 func freezeTree(int) { panic("cluster: only Unix can freeze a process") }
 
 func thawTree(int) {}
+
+func inode(os.FileInfo) uint64 { return 0 }

@@ -70,3 +70,5 @@ func children(parent int) []int {
 	}
 	return pids
 }
+
+func inode(file os.FileInfo) uint64 { return file.Sys().(*syscall.Stat_t).Ino }

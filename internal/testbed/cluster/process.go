@@ -225,11 +225,23 @@ func (p *Process) Wait(ctx context.Context) error {
 // Restart kills the process if it is running, starts it again, and waits until
 // it is ready.
 func (p *Process) Restart(ctx context.Context) error {
-	p.Kill()
-	if err := p.begin(); err != nil {
+	if err := p.Respawn(); err != nil {
 		return err
 	}
 	return p.awaitReady(ctx)
+}
+
+// Respawn is [Process.Restart] without the wait.
+func (p *Process) Respawn() error {
+	p.Kill()
+	return p.begin()
+}
+
+// setenv adds NAME=VALUE to the environment of later runs.
+func (p *Process) setenv(variable string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.command.Env = append(p.command.Env, variable)
 }
 
 // Send writes a line to the process's standard input.

@@ -70,7 +70,7 @@ func (w *wire) dial() (net.Conn, error) {
 	if !w.hold(time.Time{}) {
 		return nil, net.ErrClosed
 	}
-	return new(net.Dialer).DialContext(w.ctx, "tcp", w.link.target)
+	return new(net.Dialer).DialContext(w.ctx, "tcp", *w.link.target.Load())
 }
 
 // carry moves one direction. It reads ahead of its writes, so that a delay
