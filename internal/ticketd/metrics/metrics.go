@@ -3,7 +3,6 @@
 package metrics
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -113,16 +112,7 @@ func outcome(success string, changed bool, err error) string {
 	case err == nil:
 		return "repeated"
 	}
-	if refusal, ok := errors.AsType[sale.Refusal](err); ok {
-		return string(refusal.Code)
-	}
-	if failure, ok := errors.AsType[*office.Failure](err); ok {
-		return string(failure.Code)
-	}
-	if errors.Is(err, context.Canceled) {
-		return "request_timeout"
-	}
-	return "internal_error"
+	return string(office.Classify(err).Code)
 }
 
 // Appended records a batch's size and the store's speed.

@@ -8,7 +8,7 @@ import (
 )
 
 func (s *scene) archive() {
-	check(s, s.offices[0].Archive(s.Context(), show))
+	check(s, s.offices[0].catalogue.Archive(s.Context(), show))
 	s.rewind(0)
 }
 

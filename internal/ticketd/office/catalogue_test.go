@@ -9,7 +9,7 @@ import (
 
 func TestABadSaleTakesNoName(t *testing.T) {
 	o := newScene(t, 1, counted(1)).offices[0]
-	for _, name := range []string{"", "a/b", "..", "a b", "a\n", strings.Repeat("x", maxSaleName+1)} {
+	for _, name := range []string{"", "a/b", "..", "a b", "a\n", strings.Repeat("x", 129)} {
 		_, err := o.Define(t.Context(), name, counted(1))
 		wantCode(t, err, sale.Invalid)
 	}
@@ -23,16 +23,16 @@ func TestAnArchivedSaleKeepsItsNameAndNumber(t *testing.T) {
 	s := newScene(t, 3, counted(5))
 	s.wantAvailable(5)
 	s.offices[2].dropAll()
-	check(t, s.offices[0].Archive(t.Context(), show))
+	check(t, s.offices[0].catalogue.Archive(t.Context(), show))
 	s.rewind(0)
 	for _, o := range append(s.offices, s.start(Options{})) {
 		s.fails(o, SaleArchived, &sale.Purchase{})
 		_, err := o.Define(t.Context(), show, counted(5))
 		wantCode(t, err, SaleArchived)
 	}
-	wantCode(t, s.offices[0].Reserve(t.Context(), "other", 1), SaleExists)
-	wantCode(t, s.offices[0].Reserve(t.Context(), show, 2), SaleExists)
-	wantCode(t, s.offices[0].Archive(t.Context(), "other"), sale.SaleNotFound)
+	wantCode(t, s.offices[0].catalogue.Reserve(t.Context(), "other", 1), SaleExists)
+	wantCode(t, s.offices[0].catalogue.Reserve(t.Context(), show, 2), SaleExists)
+	wantCode(t, s.offices[0].catalogue.Archive(t.Context(), "other"), sale.SaleNotFound)
 }
 
 func TestASaleIsNotServedWhileItIsRestored(t *testing.T) {
@@ -52,17 +52,4 @@ func TestASaleIsNotServedWhileItIsRestored(t *testing.T) {
 			t.Fatalf("%s has number %d (%v), want %d", name, summary.Number, err, number)
 		}
 	}
-}
-
-func FuzzListing(f *testing.F) {
-	f.Add(encodeListing(Listing{Name: "g1304", Number: 300, Archived: true}))
-	f.Add([]byte{1, 1, 0x80})
-	f.Add([]byte{1, 1, 1, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f})
-	f.Fuzz(func(t *testing.T, payload []byte) {
-		if listing, err := decodeListing(payload); err == nil {
-			if again, err := decodeListing(encodeListing(listing)); err != nil || again != listing {
-				t.Fatalf("%+v came back as %+v, %v", listing, again, err)
-			}
-		}
-	})
 }

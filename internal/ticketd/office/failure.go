@@ -19,13 +19,8 @@ const (
 	LedgerUnreadable sale.Code = "ledger_unreadable"
 )
 
-// Codes that an office adds to those of a sale.Refusal.
-const (
-	SaleArchived  sale.Code = "sale_archived"
-	SaleRestoring sale.Code = "sale_restoring"
-	SaleExists    sale.Code = "sale_exists"
-	UnknownCursor sale.Code = "unknown_cursor"
-)
+// UnknownCursor is the code of the sale.Refusal of a cursor that a feed never gave.
+const UnknownCursor sale.Code = "unknown_cursor"
 
 // A Failure means that the office could not reach an answer.
 type Failure struct {

@@ -19,6 +19,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 	"github.com/ticketlock/ticketlock/lock"
@@ -27,8 +28,9 @@ import (
 // An Office is one replica's view of all sales. It is safe for concurrent use,
 // and any number of offices may share a store.
 type Office struct {
-	*Catalogue
-	locks *lock.Client
+	site      *site
+	catalogue *catalogue.Catalogue
+	locks     *lock.Client
 
 	mu    sync.RWMutex
 	desks map[string]*desk
@@ -41,10 +43,11 @@ type Office struct {
 // store and the lock client stay the caller's, to close after the office.
 func New(store ledger.Store, locks *lock.Client, options Options) *Office {
 	o := &Office{
-		Catalogue: newCatalogue(newSite(store, options)), locks: locks,
+		site: newSite(store, options), locks: locks,
 		desks: map[string]*desk{}, seen: map[string]ledger.Mark{},
 	}
-	o.spawn(o.keepTime)
+	o.catalogue = catalogue.OpenWithTimeout(store, o.site.Patience)
+	o.site.spawn(o.keepTime)
 	return o
 }
 
@@ -54,8 +57,8 @@ func (o *Office) Define(ctx context.Context, name string, definition sale.Defini
 	if err != nil {
 		return sale.Outcome{}, err
 	}
-	listing, err := o.enter(ctx, name)
-	if err = cmp.Or(err, listing.refusal()); err != nil {
+	listing, err := o.catalogue.Enter(ctx, name)
+	if err = cmp.Or(o.storeError(ctx, err), listing.Refusal()); err != nil {
 		return sale.Outcome{}, err
 	}
 	return o.Do(ctx, name, sale.Define{Definition: definition})
@@ -66,7 +69,7 @@ func (o *Office) Define(ctx context.Context, name string, definition sale.Defini
 // effect after any error but a Failure with the code OutcomeUnknown.
 func (o *Office) Do(ctx context.Context, name string, c sale.Command) (sale.Outcome, error) {
 	out, err := o.do(ctx, name, c)
-	o.Observer.Answered(c, out, err)
+	o.site.Observer.Answered(c, out, err)
 	return out, err
 }
 
@@ -88,8 +91,8 @@ func (o *Office) desk(ctx context.Context, name string) (*desk, error) {
 		d.touch()
 		return d, nil
 	}
-	listing, err := o.named(ctx, name)
-	if err = cmp.Or(err, listing.refusal()); err != nil {
+	listing, err := o.Lookup(ctx, name)
+	if err = cmp.Or(err, listing.Refusal()); err != nil {
 		return nil, err
 	}
 	o.mu.Lock()
@@ -97,8 +100,8 @@ func (o *Office) desk(ctx context.Context, name string) (*desk, error) {
 	if d = o.desks[name]; d == nil {
 		d = newDesk(o.site, o.locks, listing, o.seen[name])
 		d.listed = func() error {
-			now, err := o.Lookup(o.ctx, listing.Name)
-			return cmp.Or(err, now.refusal())
+			now, err := o.Lookup(o.site.ctx, listing.Name)
+			return cmp.Or(err, now.Refusal())
 		}
 		o.desks[listing.Name] = d
 	}
@@ -114,7 +117,48 @@ func (o *Office) explain(ctx context.Context, name string, err error) error {
 		return err
 	}
 	if listing, lookupErr := o.Lookup(ctx, name); lookupErr == nil && listing.Archived {
-		return listing.refusal()
+		return listing.Refusal()
 	}
 	return err
+}
+
+// Close fails whatever is still queued, and waits for the goroutines to end. It
+// leaves the store open.
+func (o *Office) Close() { o.site.Close() }
+
+// Locks returns the lock client, or nil if the lock server has not been reached yet.
+func (o *Office) Locks() *lock.Client { return o.locks }
+
+// Lookup returns a sale's listing as the store has it now.
+func (o *Office) Lookup(ctx context.Context, name string) (catalogue.Listing, error) {
+	listing, err := o.catalogue.Lookup(ctx, name)
+	return listing, o.storeError(ctx, err)
+}
+
+// Sales lists the first limit sales whose names sort after the given one. It
+// loads none of them.
+func (o *Office) Sales(ctx context.Context, after string, limit int) ([]catalogue.Listing, error) {
+	listings, err := o.catalogue.Sales(ctx, after, limit)
+	return listings, o.storeError(ctx, err)
+}
+
+// SaleOf returns the name of the sale that an order number leads to.
+func (o *Office) SaleOf(ctx context.Context, n sale.Number) (string, error) {
+	if listing, ok := o.catalogue.Numbered(n.Sale); ok {
+		return listing.Name, nil
+	}
+	if err := o.catalogue.Refresh(ctx); err != nil {
+		return "", o.storeError(ctx, err)
+	}
+	if listing, ok := o.catalogue.Numbered(n.Sale); ok {
+		return listing.Name, nil
+	}
+	return "", sale.NoOrder(n)
+}
+
+func (o *Office) storeError(ctx context.Context, err error) error {
+	if _, refused := errors.AsType[sale.Refusal](err); refused || err == nil {
+		return err
+	}
+	return cmp.Or(ctx.Err(), o.site.failure(StoreUnavailable, err))
 }

@@ -50,7 +50,7 @@ func (o *Office) View(ctx context.Context, name string, look func(*sale.Sale)) e
 
 // Summary describes a sale.
 func (o *Office) Summary(ctx context.Context, name string) (sale.Summary, error) {
-	return view(ctx, o, name, func(s *sale.Sale) (sale.Summary, error) { return s.Summary(o.Now()), nil })
+	return view(ctx, o, name, func(s *sale.Sale) (sale.Summary, error) { return s.Summary(o.site.Now()), nil })
 }
 
 // Availability counts a sale's tickets between two stops. An empty name is that

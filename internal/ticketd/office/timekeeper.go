@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
 
@@ -35,7 +36,7 @@ func (o *Office) keepTime() {
 	)
 	for {
 		select {
-		case <-o.ctx.Done():
+		case <-o.site.ctx.Done():
 			return
 		case now := <-sweep.C:
 			o.dropIdle(now)
@@ -46,17 +47,18 @@ func (o *Office) keepTime() {
 }
 
 func (o *Office) settleDue(settling *sync.Map, slots chan struct{}) error {
-	ctx, cancel := context.WithTimeout(o.ctx, o.Patience)
+	ctx, cancel := context.WithTimeout(o.site.ctx, o.site.Patience)
 	defer cancel()
-	due, err := o.store.Due(ctx, o.Now())
+	due, err := o.site.store.Due(ctx, o.site.Now())
 	for _, deadline := range due {
 		if _, busy := settling.LoadOrStore(deadline.Name, nil); busy {
 			continue
 		}
 		slots <- struct{}{}
-		o.spawn(func() {
+		o.site.spawn(func() {
 			// A desk logs its own failures, and the next poll tries again.
-			_, _ = o.freshDesk(o.ctx, saleOfLedger(deadline.Name))
+			name, _ := catalogue.SaleOfLedger(deadline.Name)
+			_, _ = o.freshDesk(o.site.ctx, name)
 			settling.Delete(deadline.Name)
 			<-slots
 		})

@@ -1,4 +1,4 @@
-package office
+package catalogue
 
 import (
 	"encoding/binary"
@@ -18,6 +18,13 @@ const (
 	kindRestoring = 3
 )
 
+// Codes that the catalogue adds to those of a sale.Refusal.
+const (
+	SaleArchived  sale.Code = "sale_archived"
+	SaleRestoring sale.Code = "sale_restoring"
+	SaleExists    sale.Code = "sale_exists"
+)
+
 // A Listing is a sale's record in the catalogue.
 type Listing struct {
 	Name      string `json:"name"`
@@ -26,8 +33,8 @@ type Listing struct {
 	Restoring bool   `json:"restoring,omitempty" doc:"A restore has reserved the name and number, and has not finished"`
 }
 
-// refusal says why the sale cannot be served, or returns nil.
-func (l Listing) refusal() error {
+// Refusal says why the sale cannot be served, or returns nil.
+func (l Listing) Refusal() error {
 	switch {
 	case l.Archived:
 		return sale.Refusal{Code: SaleArchived, Detail: fmt.Sprintf("sale %q is archived", l.Name)}
@@ -40,15 +47,17 @@ func (l Listing) refusal() error {
 // Ledger returns the name of the sale's ledger.
 func (l Listing) Ledger() string { return fmt.Sprintf("sale/%08d/%s", l.Number, l.Name) }
 
-// saleOfLedger is the inverse of Ledger.
-func saleOfLedger(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
+// SaleOfLedger is the inverse of Ledger. It returns false for a ledger that is not a sale's.
+func SaleOfLedger(ledger string) (name string, ok bool) {
+	return ledger[strings.LastIndexByte(ledger, '/')+1:], strings.HasPrefix(ledger, "sale/")
+}
 
 var saleName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
 
 const maxSaleName = 128
 
-// CheckSaleName refuses a name that no sale can have.
-func CheckSaleName(name string) error {
+// CheckName refuses a name that no sale can have.
+func CheckName(name string) error {
 	if len(name) > maxSaleName || !saleName.MatchString(name) {
 		return sale.Refusal{Code: sale.Invalid, Field: "sale", Detail: fmt.Sprintf(
 			`a sale's name is up to %d bytes of letters, digits, ".", "_" and "-", and begins with a letter or digit`, maxSaleName)}

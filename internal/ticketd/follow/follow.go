@@ -1,0 +1,134 @@
+// Package follow keeps state in memory equal to a ledger's durable entries.
+package follow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/sleep"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+)
+
+// DefaultTimeout is a good time to wait for one answer of a store.
+const DefaultTimeout = 4 * time.Second
+
+const (
+	pageBytes   = 1 << 20
+	resendPause = 20 * time.Millisecond
+)
+
+var (
+	// ErrOutcomeUnknown means that an entry was sent, and may or may not be in the ledger.
+	ErrOutcomeUnknown = errors.New("the append may have landed")
+	// ErrUnreadable means that the state refused an entry of the ledger.
+	ErrUnreadable = errors.New("cannot read ledger")
+)
+
+// A Follower applies each entry of one ledger once, in order. It is safe for
+// concurrent use.
+type Follower struct {
+	// State is held while an entry is applied. Lock it to look at what apply changes.
+	State sync.RWMutex
+
+	store   ledger.Store
+	name    string
+	timeout time.Duration
+	apply   func(payload []byte) error
+	head    atomic.Pointer[ledger.Mark] // changes only under State
+}
+
+// New returns a follower that has read nothing yet. It waits up to timeout for
+// each answer of the store. If apply fails, it must have changed nothing.
+func New(store ledger.Store, name string, timeout time.Duration, apply func(payload []byte) error) *Follower {
+	f := &Follower{store: store, name: name, timeout: timeout, apply: apply}
+	f.head.Store(&ledger.Mark{})
+	return f
+}
+
+// Name returns the ledger's name.
+func (f *Follower) Name() string { return f.name }
+
+// Head returns the last entry that was applied.
+func (f *Follower) Head() ledger.Mark { return *f.head.Load() }
+
+// CatchUp applies every entry that was durable when it was called.
+func (f *Follower) CatchUp(ctx context.Context) error {
+	for end := int64(-1); f.Head().Position < end || end < 0; {
+		page, err := f.Read(ctx, f.Head(), pageBytes)
+		if err != nil {
+			return err
+		}
+		if err := f.applyAll(page.After, page.Entries); err != nil {
+			return err
+		}
+		if end < 0 {
+			end = page.Head
+		}
+	}
+	return nil
+}
+
+// Read returns a page of the ledger without applying it.
+func (f *Follower) Read(ctx context.Context, after ledger.Mark, maxBytes int) (ledger.Page, error) {
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	return f.store.Read(ctx, f.name, after, maxBytes)
+}
+
+// Append makes payload the entry that follows after, and applies it. It fails
+// with ledger.ErrConflict if another writer was first. The entry is not in the
+// ledger after any error but ErrOutcomeUnknown and ErrUnreadable.
+func (f *Follower) Append(ctx context.Context, after ledger.Mark, payload []byte, deadline time.Time) error {
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	a := ledger.Append{After: after, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: payload}}, Deadline: deadline}
+	for pause := resendPause; ; pause *= 2 {
+		err := f.store.Append(ctx, f.name, a)
+		switch first := pause == resendPause; {
+		case err == nil:
+			return f.applyAll(after, a.Entries)
+		case errors.Is(err, ledger.ErrConflict), first && final(err):
+			return err
+		}
+		// The entry may have landed. Only sending it again, unchanged, can tell.
+		if final(err) || !sleep.For(ctx, min(pause, f.timeout/8)) {
+			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+		}
+	}
+}
+
+// final reports whether an append wrote nothing, and would fail again.
+func final(err error) bool {
+	return errors.Is(err, ledger.ErrDiverged) || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, ledger.ErrInvalid)
+}
+
+func (f *Follower) applyAll(after ledger.Mark, entries []ledger.Entry) error {
+	for i, entry := range entries {
+		mark := ledger.Mark{Position: after.Position + 1 + int64(i), ID: entry.ID}
+		if err := f.applyOne(mark, entry.Payload); err != nil {
+			return fmt.Errorf("%w %s, entry %d: %w", ErrUnreadable, f.name, mark.Position, err)
+		}
+	}
+	return nil
+}
+
+// applyOne skips an entry that a concurrent read or append has applied.
+func (f *Follower) applyOne(mark ledger.Mark, payload []byte) error {
+	f.State.Lock()
+	defer f.State.Unlock()
+	switch head := f.Head(); {
+	case mark.Position < head.Position || mark == head:
+		return nil
+	case mark.Position == head.Position:
+		return ledger.ErrDiverged
+	}
+	if err := f.apply(payload); err != nil {
+		return err
+	}
+	f.head.Store(&mark)
+	return nil
+}
