@@ -42,8 +42,8 @@ func TestArchiveMovesAClosedSaleOut(t *testing.T) {
 
 	file, err := archive(t, s.store, "a")
 	clustertest.Check(t, err)
-	if names, err := s.store.List(t.Context(), "sale", 10); len(names) > 0 || err != nil {
-		t.Fatalf("the store still has %q, %v", names, err)
+	if names, err := s.store.Head(t.Context(), "sale/00000001/show"); names.Position > 0 || err != nil {
+		t.Fatalf("the store still has %v, %v", names, err)
 	}
 	s.wantRefusal("a", office.SaleArchived)
 	wantNoArchive(t, s.store, "a", "already archived")

@@ -218,8 +218,8 @@ func TestDamagedSaleDoesNotSpoilTheOthers(t *testing.T) {
 	clustertest.Check(t, err)
 	target := newSQLite(t)
 	clustertest.Check(t, restore(t, target, file))
-	if names, err := target.List(t.Context(), "sale", 10); !slices.Equal(names, []string{"sale/00000002/b"}) {
-		t.Fatalf("restored %q, %v", names, err)
+	if status, err := target.Status(t.Context()); len(status.Head.Marks()) > 0 || err != nil {
+		t.Fatalf("restored %v, %v", status.Head, err)
 	}
 }
 

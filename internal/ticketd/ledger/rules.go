@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"strings"
@@ -20,26 +21,6 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Check returns ErrInvalid unless a is within the limits.
-func (a Append) Check() error {
-	size := 0
-	for _, e := range a.Entries {
-		if e.ID == (ID{}) {
-			return fmt.Errorf("%w: an entry has no id", ErrInvalid)
-		}
-		size += len(e.Payload)
-	}
-	switch {
-	case len(a.Entries) == 0 || len(a.Entries) > MaxEntries:
-		return fmt.Errorf("%w: %d entries in one append; the limit is 1 to %d", ErrInvalid, len(a.Entries), MaxEntries)
-	case size > MaxPayload:
-		return fmt.Errorf("%w: %d bytes in one append; the limit is %d", ErrInvalid, size, MaxPayload)
-	case !a.Deadline.IsZero() && a.Deadline.UnixMilli() <= 0:
-		return fmt.Errorf("%w: a deadline must be after 1970", ErrInvalid)
-	}
-	return a.After.Check()
-}
-
 // Check returns ErrInvalid for a mark that no ledger can hold.
 func (m Mark) Check() error {
 	if m.Position < 0 || (m.Position == 0) != (m.ID == ID{}) {
@@ -56,18 +37,17 @@ func (e Entry) Checksum(position int64) uint32 {
 	return crc32.Update(crc32.Checksum(header, table), table, e.Payload)
 }
 
-// Outcome is the result of an append that found the head to be elsewhere, given
-// a read of what follows a.After.
-func (a Append) Outcome(next Page, err error) error {
-	switch {
-	case err != nil:
-		return err
-	case len(next.Entries) == 0:
-		return ErrUnsettled
-	case next.Entries[0].ID != a.Entries[0].ID:
-		return ErrConflict
+// Checksum is stored with the snapshot. It covers the mark.
+func (s Snapshot) Checksum() uint32 {
+	return Entry{ID: s.At.ID, Payload: s.Data}.Checksum(s.At.Position)
+}
+
+// Check returns ErrInvalid unless s can be saved for the named ledger.
+func (s Snapshot) Check(name string) error {
+	if len(s.Data) > MaxPayload {
+		return fmt.Errorf("%w: %d bytes in a snapshot; the limit is %d", ErrInvalid, len(s.Data), MaxPayload)
 	}
-	return nil
+	return errors.Join(CheckName(name), s.At.Check())
 }
 
 // Verify checks p.After against p.Head and the id that is stored at its
@@ -122,4 +102,9 @@ func Annotate(err error, op, name string, at Mark) error {
 		return nil
 	}
 	return fmt.Errorf("%s ledger %.255q at position %d: %w", op, name, at.Position, err)
+}
+
+// LogDamaged returns ErrDamaged for a change that is missing or cannot be read.
+func LogDamaged(log int, position int64) error {
+	return fmt.Errorf("%w: change %d of log %d is missing or has changed", ErrDamaged, position, log)
 }

@@ -109,6 +109,9 @@ func deadlinesFollowAppends(f *fixture) {
 	f.wantDue(soon.Add(-time.Nanosecond))
 	f.wantDue(soon, ledger.Deadline{Name: "b", At: soon})
 	f.wantDue(later, ledger.Deadline{Name: "b", At: soon}, ledger.Deadline{Name: "a", At: later})
+	if first, err := f.store.Deadlines(f.Context(), later, 1); len(first) != 1 || first[0].Name != "b" {
+		f.Fatalf("the first deadline = %v, %v", first, err)
+	}
 	if got := f.read("a", a, 1).Deadline; !got.Equal(later) {
 		f.Fatalf("the page's deadline = %v, want %v", got, later)
 	}
@@ -121,16 +124,19 @@ func deadlinesFollowAppends(f *fixture) {
 	}
 }
 
-func namesAreListedInByteOrder(f *fixture) {
+func anyNameIsItsOwnLedger(f *fixture) {
 	names := []string{"'; --", "(", "A", "a", "a ", "a/b", "a:names", strings.Repeat("z", ledger.MaxName), "{x}", "}{", "é", "京沪"}
-	for _, name := range slices.Backward(names) {
+	var logged []string
+	for _, name := range names {
 		f.append(name, ledger.Mark{}, name)
+		logged = append(logged, name+" +1")
 	}
-	f.wantList("", 100, names...)
-	f.wantList("", 0)
-	for i, name := range names {
-		f.wantPayloads(name, name)
-		f.wantList(name, 3, names[i+1:min(i+4, len(names))]...)
+	f.wantLog(logged...)
+	changes, _ := f.changes(ledger.Cursor{}, 100)
+	for _, c := range changes {
+		if f.wantPayloads(c.Ledger, c.Ledger); string(c.Payload) != c.Ledger {
+			f.Errorf("the change of ledger %q brings %q", c.Ledger, c.Payload)
+		}
 	}
 }
 
@@ -146,7 +152,7 @@ func removeNeedsTheHead(f *fixture) {
 	f.want(f.store.Remove(f.Context(), "a", head), nil)
 	f.want(f.store.Remove(f.Context(), "a", head), nil)
 	f.wantHead("a", ledger.Mark{})
-	f.wantList("", 10, "kept")
+	f.wantLog("kept +1", "a +1", "a +2", "a -2")
 	f.wantDue(noon())
 	f.wantPayloads("kept", "1")
 }
@@ -166,7 +172,10 @@ func limitsAreEnforced(f *fixture) {
 	} {
 		f.want(f.store.Append(f.Context(), "a", a), ledger.ErrInvalid)
 	}
-	f.wantList("", 10)
+	f.want(f.commit(), ledger.ErrInvalid)
+	f.want(f.commit(To("a", ledger.Mark{}, "1"), To("a", ledger.Mark{}, "2")), ledger.ErrInvalid)
+	f.want(f.commit(ledger.Write{Ledger: "a", Remove: true, Entries: To("a", ledger.Mark{}, "1").Entries}), ledger.ErrInvalid)
+	f.wantLog()
 }
 
 func cancelledCallsFail(f *fixture) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,12 +35,23 @@ func Run(t *testing.T, empty func(*testing.T) Subject) {
 		{"PagesAreBounded", pagesAreBounded},
 		{"DamageIsNamedByPosition", damageIsNamedByPosition},
 		{"DeadlinesFollowAppends", deadlinesFollowAppends},
-		{"NamesAreListedInByteOrder", namesAreListedInByteOrder},
+		{"AnyNameIsItsOwnLedger", anyNameIsItsOwnLedger},
 		{"RemoveNeedsTheHead", removeNeedsTheHead},
 		{"LimitsAreEnforced", limitsAreEnforced},
 		{"CancelledCallsFail", cancelledCallsFail},
 		{"RacingWritersMakeOneHistory", racingWritersMakeOneHistory},
 		{"EachOfACrowdGetsItsOwnAnswer", eachOfACrowdGetsItsOwnAnswer},
+		{"LogFollowsEveryWrite", logFollowsEveryWrite},
+		{"LogPagesAreBounded", logPagesAreBounded},
+		{"LostMarkIsNoticed", lostMarkIsNoticed},
+		{"DamageDoesNotStopTheLog", damageDoesNotStopTheLog},
+		{"FollowerMissesNothing", followerMissesNothing},
+		{"StatusTellsTheClock", statusTellsTheClock},
+		{"CommitIsAllOrNone", commitIsAllOrNone},
+		{"CommitMayRemove", commitMayRemove},
+		{"CommitOfManyLedgers", commitOfManyLedgers},
+		{"RacingCommitsStayWhole", racingCommitsStayWhole},
+		{"SnapshotsAreAnchored", snapshotsAreAnchored},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			f := &fixture{T: t, subject: empty(t)}
@@ -132,14 +144,68 @@ func (f *fixture) wantHead(name string, want ledger.Mark) {
 
 func (f *fixture) wantDue(until time.Time, want ...ledger.Deadline) {
 	f.Helper()
-	if got, err := f.store.Due(f.Context(), until); fmt.Sprint(got) != fmt.Sprint(want) || err != nil {
+	if got, err := f.store.Deadlines(f.Context(), until, 100); fmt.Sprint(got) != fmt.Sprint(want) || err != nil {
 		f.Fatalf("due = %v, %v; want %v", got, err, want)
 	}
 }
 
-func (f *fixture) wantList(after string, limit int, want ...string) {
+// wantLog checks the whole log, as the ledgers' names with "+" or "-" and a position.
+// Changes of different logs have no order, so it compares them log by log.
+func (f *fixture) wantLog(want ...string) {
 	f.Helper()
-	if got, err := f.store.List(f.Context(), after, limit); !slices.Equal(got, want) || err != nil {
-		f.Fatalf("list after %q = %q, %v; want %q", after, got, err, want)
+	changes, _ := f.changes(ledger.Cursor{}, 0)
+	got := make([]string, len(changes))
+	for i, c := range changes {
+		got[i] = fmt.Sprintf("%s %s%d", c.Ledger, map[bool]string{false: "+", true: "-"}[c.Removed], c.Entry.Position)
 	}
+	byLog := func(a, b string) int {
+		return f.store.LogOf(a[:strings.LastIndex(a, " ")]) - f.store.LogOf(b[:strings.LastIndex(b, " ")])
+	}
+	slices.SortStableFunc(got, byLog)
+	slices.SortStableFunc(want, byLog)
+	if !slices.Equal(got, want) {
+		f.Fatalf("log = %q, want %q", got, want)
+	}
+}
+
+// changes reads to the end of the logs, and checks that they have no gap.
+func (f *fixture) changes(after ledger.Cursor, maxBytes int) (all []ledger.Change, end ledger.Cursor) {
+	f.Helper()
+	for more := true; more; {
+		page, err := f.store.Changes(f.Context(), after, maxBytes)
+		f.want(err, nil)
+		for _, c := range page.Changes {
+			if previous := after.Mark(f.store.LogOf(c.Ledger)); c.Mark.Log != previous.Log || c.Mark.Position != previous.Position+1 {
+				f.Fatalf("change %+v follows %+v", c.Mark, previous)
+			}
+			after = after.Advance(c.Mark)
+		}
+		if !page.Next.Equal(after) || len(page.Changes) > ledger.MaxEntries || page.More && len(page.Changes) == 0 {
+			f.Fatalf("a page of %d changes ends at %v, and says %v, more %v", len(page.Changes), after, page.Next, page.More)
+		}
+		all, more = append(all, page.Changes...), page.More
+	}
+	return all, after
+}
+
+// together returns n names of ledgers that one commit can cover.
+func (f *fixture) together(n int) (names []string) {
+	for i := 0; len(names) < n; i++ {
+		if name := fmt.Sprint("t", i); f.store.LogOf(name) == f.store.LogOf("t0") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (f *fixture) commit(writes ...ledger.Write) error {
+	_, err := f.store.Commit(f.Context(), writes...)
+	return err
+}
+
+// To returns a write of one new entry per payload.
+func To(name string, after ledger.Mark, payloads ...string) ledger.Write {
+	w := After(after, payloads...)
+	w.Ledger = name
+	return w
 }

@@ -14,16 +14,6 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
 )
 
-const (
-	schemaKey     = "ticketd:schema"
-	schemaFormat  = "version=%d shards=%d"
-	schemaVersion = 1
-
-	// clusterShards trades how evenly ledgers spread over a cluster against
-	// the commands that Due takes. A lone server has one shard.
-	clusterShards = 64
-)
-
 // Open connects to the Redis that a URL describes; see package redisconn. Unless
 // acceptLostWrites is set, it fails with ledger.ErrLosesWrites if the server
 // could lose or evict an acknowledged append, or will not say whether it could.
@@ -32,20 +22,19 @@ func Open(ctx context.Context, url string, acceptLostWrites bool) (*Store, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{
-		client:       client,
-		appendScript: redis.NewScript(appendLua),
-		readScript:   redis.NewScript(readLua),
-		removeScript: redis.NewScript(removeLua),
-	}
+	s := &Store{client: client, scripts: loadScripts()}
+	s.Superseded = ledger.Supersede(s)
 	if err = checkServers(ctx, client, acceptLostWrites); err == nil {
 		s.shards, err = ensureSchema(ctx, client)
+	}
+	if err == nil {
+		err = s.migrate(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, client.Close())
 	}
 	for range s.shards {
-		s.pipelines = append(s.pipelines, convoy.New(lanes, s.evaluate))
+		s.pipelines = append(s.pipelines, convoy.New(lanes, s.runGroup))
 	}
 	return s, nil
 }
@@ -84,30 +73,4 @@ func risks(s redisconn.Settings) []string {
 		found = append(found, "the cluster can fail over to a replica that is behind, so set cluster-replica-no-failover yes on every node")
 	}
 	return found
-}
-
-// ensureSchema returns the number of shards, which the first opener chooses.
-func ensureSchema(ctx context.Context, client redis.UniversalClient) (int, error) {
-	version, shards := schemaVersion, 1
-	if _, ok := client.(*redis.ClusterClient); ok {
-		shards = clusterShards
-	}
-	// Reading first lets a store open on a server that is too full for writes.
-	stored, err := client.Get(ctx, schemaKey).Result()
-	if errors.Is(err, redis.Nil) {
-		if err = client.SetNX(ctx, schemaKey, fmt.Sprintf(schemaFormat, version, shards), 0).Err(); err == nil {
-			stored, err = client.Get(ctx, schemaKey).Result()
-		}
-	}
-	if err != nil {
-		return 0, fmt.Errorf("read the Redis key %s: %w", schemaKey, err)
-	}
-	_, err = fmt.Sscanf(stored, schemaFormat, &version, &shards)
-	if version != schemaVersion {
-		return 0, fmt.Errorf("the keys in Redis have version %d and this release reads version %d; use a newer ticketd", version, schemaVersion)
-	}
-	if err != nil || shards < 1 {
-		return 0, fmt.Errorf("the key %s is damaged: it holds %.40q", schemaKey, stored)
-	}
-	return shards, nil
 }

@@ -39,11 +39,11 @@ func runContract(t *testing.T, url string, acceptLostWrites bool, masters ...*cl
 		return ledgertest.Subject{
 			Open: func() (ledger.Store, error) { return Open(t.Context(), url, acceptLostWrites) },
 			Corrupt: func(name string, position int64) error {
-				record := s.client.HGet(t.Context(), s.keys(name)[0], fmt.Sprint(position)).Val()
-				return s.client.HSet(t.Context(), s.keys(name)[0], position, record[:headerSize]+"9").Err()
+				record := s.client.HGet(t.Context(), s.ledgerKey(name), fmt.Sprint(position)).Val()
+				return s.client.HSet(t.Context(), s.ledgerKey(name), position, record[:headerSize]+"9").Err()
 			},
 			Drop: func(name string, position int64) error {
-				return s.client.HDel(t.Context(), s.keys(name)[0], fmt.Sprint(position)).Err()
+				return s.client.HDel(t.Context(), s.ledgerKey(name), fmt.Sprint(position)).Err()
 			},
 		}
 	})
@@ -138,9 +138,9 @@ func TestFullServerWritesNothingAndStillReads(t *testing.T) {
 
 func TestNewerSchemaIsRefused(t *testing.T) {
 	server := clustertest.Redis(t, cluster.RedisOptions{})
-	do(t, server, "SET", schemaKey, "version=2 something else")
-	if _, err := Open(context.Background(), server.URL(), true); err == nil || !strings.Contains(err.Error(), "version 2") {
-		t.Fatalf("error = %v, want one that names version 2", err)
+	do(t, server, "SET", schemaKey, "version=3 something else")
+	if _, err := Open(context.Background(), server.URL(), true); err == nil || !strings.Contains(err.Error(), "version 3") {
+		t.Fatalf("error = %v, want one that names version 3", err)
 	}
 }
 
@@ -155,11 +155,11 @@ func TestKeysOfVersion1Open(t *testing.T) {
 
 	s := open(t, server.URL(), false)
 	page, readErr := s.Read(t.Context(), "g1", ledger.Mark{}, 100)
-	names, listErr := s.List(t.Context(), "", 10)
+	log, logErr := s.Changes(t.Context(), ledger.Cursor{}, 0)
 	due, dueErr := s.Due(t.Context(), page.Deadline)
-	clustertest.Check(t, errors.Join(readErr, listErr, dueErr))
-	if len(page.Entries) != 1 || string(page.Entries[0].Payload) != "payload" || len(names) != 1 || len(due) != 1 {
-		t.Fatalf("page %+v, names %q, deadlines %v", page, names, due)
+	clustertest.Check(t, errors.Join(readErr, logErr, dueErr))
+	if len(page.Entries) != 1 || string(page.Entries[0].Payload) != "payload" || len(log.Changes) != 1 || len(due) != 1 {
+		t.Fatalf("page %+v, log %v, deadlines %v", page, log, due)
 	}
 }
 

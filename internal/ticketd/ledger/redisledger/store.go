@@ -1,22 +1,22 @@
 // Package redisledger keeps ledgers in Redis: one server, Sentinel or Cluster.
 //
 // Ledgers are dealt by name to shards. All keys of shard N share a cluster
-// slot, so that one script can change a ledger and its indexes together:
+// slot, so that one script can change several ledgers and their log together:
 //
-//	ticketd:{N}:ledger:NAME  hash: head, id, deadline, and a record per position
-//	ticketd:{N}:names        sorted set of the shard's ledgers
-//	ticketd:{N}:deadlines    sorted set of those with a deadline, scored by it
+//	ticketd:{N}:ledger:NAME  hash: last, id, deadline, snapshot, and a record per position
+//	ticketd:{N}:deadlines    sorted set of the ledgers with a deadline, scored by it
+//	ticketd:{N}:log          list of changes
 //
-// A record is the entry's id, its checksum in four big-endian bytes, and its
-// payload.
+// A record is the entry's id, its checksum in four bytes, and its payload. A
+// snapshot is its position in eight bytes, and a record. A change is its own id
+// in eight bytes, the entry's id, "+" or for a removal "-", the entry's position
+// in decimal, a space and the ledger's name. Binary numbers are big-endian.
 package redisledger
 
 import (
 	"context"
-	_ "embed" // for the scripts
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"strconv"
 	"sync/atomic"
@@ -27,25 +27,18 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
 )
 
-var (
-	//go:embed append.lua
-	appendLua string
-	//go:embed read.lua
-	readLua string
-	//go:embed remove.lua
-	removeLua string
-)
-
 const (
 	idSize     = len(ledger.ID{})
-	headerSize = idSize + 4
+	headerSize = idSize + 4 // of a record
 )
 
 // A Store is a ledger.Store in Redis.
 type Store struct {
-	client                                 redis.UniversalClient
-	shards                                 int
-	appendScript, readScript, removeScript *redis.Script
+	ledger.Superseded
+
+	client  redis.UniversalClient
+	shards  int
+	scripts scripts
 	// Each shard has its own pipelines, so that a silent node of a cluster holds up no other.
 	pipelines []*convoy.Convoy[evaluation, *redis.Cmd]
 	running   atomic.Int32 // calls of run
@@ -57,79 +50,58 @@ func shardKey(shard int, suffix string) string {
 	return "ticketd:{" + strconv.Itoa(shard) + "}:" + suffix
 }
 
-func (s *Store) shardOf(name string) int {
+// LogOf implements ledger.Store. Each shard has a log.
+func (s *Store) LogOf(name string) int {
 	return int(crc32.ChecksumIEEE([]byte(name)) % uint32(s.shards))
 }
 
-// keys returns the ledger's key and then those of its shard's indexes.
-func (s *Store) keys(name string) []string {
-	shard := s.shardOf(name)
-	return []string{shardKey(shard, "ledger:"+name), shardKey(shard, "names"), shardKey(shard, "deadlines")}
+func (s *Store) ledgerKey(name string) string { return shardKey(s.LogOf(name), "ledger:"+name) }
+
+// Commit implements ledger.Store.
+func (s *Store) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+	return ledger.Commit(ctx, s, s.send, writes)
 }
 
-// Append implements ledger.Store.
-func (s *Store) Append(ctx context.Context, name string, a ledger.Append) error {
-	return ledger.Annotate(s.append(ctx, name, a), "append to", name, a.After)
+func (s *Store) send(ctx context.Context, writes []ledger.Write) (ledger.LogMark, bool, error) {
+	mark := ledger.LogMark{Log: s.LogOf(writes[0].Ledger), ID: ledger.NewLogID()}
+	keys := append(make([]string, 0, 2+len(writes)), shardKey(mark.Log, "log"), shardKey(mark.Log, "deadlines"))
+	names, args := make([]string, len(writes)), make([]any, 0, 7*len(writes))
+	for i, w := range writes {
+		names[i], keys, args = w.Ledger, append(keys, s.ledgerKey(w.Ledger)), appendWrite(args, w, mark.ID)
+	}
+	var err error
+	if mark.Position, err = s.runOn(ctx, names, evaluation{s.scripts.commit, keys, args}).Int64(); err == nil && mark.Position == 0 {
+		status, err := s.Status(ctx) // the ledgers had been removed before
+		return status.Head.Mark(mark.Log), true, err
+	}
+	return mark, mark.Position > 0, err
 }
 
-func (s *Store) append(ctx context.Context, name string, a ledger.Append) error {
-	if err := errors.Join(ledger.CheckName(name), a.Check()); err != nil {
-		return err
+// appendWrite adds a write to the arguments of commit.lua.
+func appendWrite(args []any, w ledger.Write, logID int64) []any {
+	args = append(args, w.Ledger, w.After.Position, w.After.ID[:], ledger.ToMillis(w.Deadline), len(w.Entries))
+	if w.Remove {
+		return append(args, formatChange(logID, removal, w.Ledger, w.After))
 	}
-	args := append(make([]any, 0, 4+len(a.Entries)), name, a.After.Position, a.After.ID[:], ledger.ToMillis(a.Deadline))
-	for i, e := range a.Entries {
-		record := append(make([]byte, 0, headerSize+len(e.Payload)), e.ID[:]...)
-		record = binary.BigEndian.AppendUint32(record, e.Checksum(a.After.Position+1+int64(i)))
-		args = append(args, append(record, e.Payload...))
+	for i, e := range w.Entries {
+		args = append(args, appendRecord(make([]byte, 0, headerSize+len(e.Payload)), e, w.After.Position+1+int64(i)))
 	}
-	if written, err := s.run(ctx, s.appendScript, name, 3, args...).Bool(); written || err != nil {
-		return err
+	for i, e := range w.Entries {
+		args = append(args, formatChange(logID, growth, w.Ledger, ledger.Mark{Position: w.After.Position + 1 + int64(i), ID: e.ID}))
 	}
-	return a.Outcome(s.read(ctx, name, a.After, 1))
+	return args
 }
 
-// Read implements ledger.Store.
-func (s *Store) Read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
-	page, err := s.read(ctx, name, after, max(maxBytes, 1))
-	if err != nil {
-		return ledger.Page{}, ledger.Annotate(err, "read", name, after)
-	}
-	return page, nil
+func appendRecord(b []byte, e ledger.Entry, position int64) []byte {
+	return append(binary.BigEndian.AppendUint32(append(b, e.ID[:]...), e.Checksum(position)), e.Payload...)
 }
 
-func (s *Store) read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
-	page := ledger.Page{After: after}
-	if err := errors.Join(ledger.CheckName(name), after.Check()); err != nil {
-		return page, err
+func parseRecord(record string) (e ledger.Entry, checksum uint32, ok bool) {
+	if len(record) < headerSize {
+		return e, 0, false
 	}
-	reply, err := s.run(ctx, s.readScript, name, 1, after.Position, ledger.MaxEntries, maxBytes).StringSlice()
-	if err != nil {
-		return page, err
-	}
-	head, headErr := strconv.ParseInt(reply[0], 10, 64)
-	deadline, deadlineErr := strconv.ParseInt(reply[1], 10, 64)
-	if headErr != nil || deadlineErr != nil {
-		return page, ledger.ErrDamaged
-	}
-	page.Head, page.Deadline = head, ledger.FromMillis(deadline)
-	if err := page.Verify(parseID(reply[2])); err != nil {
-		return page, err
-	}
-	return page, addRecords(&page, reply[3:])
-}
-
-func addRecords(page *ledger.Page, records []string) error {
-	page.Entries = make([]ledger.Entry, 0, len(records))
-	for _, r := range records {
-		if len(r) < headerSize {
-			return ledger.Damaged(page.Last().Position + 1)
-		}
-		e := ledger.Entry{ID: parseID(r[:idSize]), Payload: []byte(r[headerSize:])}
-		if err := page.Add(e, binary.BigEndian.Uint32([]byte(r[idSize:headerSize]))); err != nil {
-			return err
-		}
-	}
-	return nil
+	e = ledger.Entry{ID: parseID(record), Payload: []byte(record[headerSize:])}
+	return e, binary.BigEndian.Uint32([]byte(record[idSize:headerSize])), true
 }
 
 func parseID(s string) (id ledger.ID) {
@@ -137,35 +109,54 @@ func parseID(s string) (id ledger.ID) {
 	return id
 }
 
+// Read implements ledger.Store.
+func (s *Store) Read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
+	page, _, err := s.read(ctx, name, after, ledger.MaxEntries, max(maxBytes, 1))
+	if err != nil {
+		return ledger.Page{}, ledger.Annotate(err, "read", name, after)
+	}
+	return page, nil
+}
+
 // Head implements ledger.Store.
 func (s *Store) Head(ctx context.Context, name string) (ledger.Mark, error) {
-	var state struct {
-		Head int64  `redis:"head"`
-		ID   string `redis:"id"`
+	_, head, err := s.read(ctx, name, ledger.Mark{}, 0, 0)
+	return head, ledger.Annotate(err, "read the head of", name, ledger.Mark{})
+}
+
+func (s *Store) read(ctx context.Context, name string, after ledger.Mark, maxEntries, maxBytes int) (page ledger.Page, head ledger.Mark, err error) {
+	if err := errors.Join(ledger.CheckName(name), after.Check()); err != nil {
+		return page, head, err
 	}
-	err := ledger.CheckName(name)
-	if err == nil {
-		err = s.client.HMGet(ctx, s.keys(name)[0], "head", "id").Scan(&state)
-	}
+	reply, err := s.runOn(ctx, []string{name},
+		evaluation{s.scripts.read, []string{s.ledgerKey(name)}, []any{after.Position, maxEntries, maxBytes}}).StringSlice()
 	if err != nil {
-		return ledger.Mark{}, fmt.Errorf("read the head of ledger %.255q: %w", name, err)
+		return page, head, err
 	}
-	return ledger.Mark{Position: state.Head, ID: parseID(state.ID)}, nil
+	last, lastErr := strconv.ParseInt(reply[0], 10, 64)
+	deadline, deadlineErr := strconv.ParseInt(reply[2], 10, 64)
+	if lastErr != nil || deadlineErr != nil {
+		return page, head, ledger.ErrDamaged
+	}
+	page = ledger.Page{After: after, Head: last, Deadline: ledger.FromMillis(deadline)}
+	if err = page.Verify(parseID(reply[3])); err == nil {
+		err = addRecords(&page, reply[4:])
+	}
+	return page, ledger.Mark{Position: last, ID: parseID(reply[1])}, err
 }
 
-// Remove implements ledger.Store.
-func (s *Store) Remove(ctx context.Context, name string, head ledger.Mark) error {
-	return ledger.Annotate(s.remove(ctx, name, head), "remove", name, head)
-}
-
-func (s *Store) remove(ctx context.Context, name string, head ledger.Mark) error {
-	if err := errors.Join(ledger.CheckName(name), head.Check()); err != nil {
-		return err
+func addRecords(page *ledger.Page, records []string) error {
+	page.Entries = make([]ledger.Entry, 0, len(records))
+	for _, record := range records {
+		e, checksum, ok := parseRecord(record)
+		if !ok {
+			return ledger.Damaged(page.Last().Position + 1)
+		}
+		if err := page.Add(e, checksum); err != nil {
+			return err
+		}
 	}
-	if gone, err := s.run(ctx, s.removeScript, name, 3, name, head.Position, head.ID[:]).Bool(); gone || err != nil {
-		return err
-	}
-	return ledger.ErrConflict
+	return nil
 }
 
 // Close implements ledger.Store.

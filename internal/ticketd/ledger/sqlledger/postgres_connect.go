@@ -13,11 +13,10 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/connect/sqlconn"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
 )
 
-const postgresConns = 16
-
-func connectPostgres(ctx context.Context, url string, acceptLostWrites bool) (*sql.DB, error) {
+func connectPostgres(ctx context.Context, url string, acceptLostWrites bool) (*postgresEngine, error) {
 	config, err := sqlconn.Postgres(url)
 	if err != nil {
 		return nil, fmt.Errorf("bad PostgreSQL URL: %w", err)
@@ -26,16 +25,18 @@ func connectPostgres(ctx context.Context, url string, acceptLostWrites bool) (*s
 	if err := chooseExecMode(ctx, config); err != nil {
 		return nil, fmt.Errorf("PostgreSQL: %w", err)
 	}
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+	e := &postgresEngine{}
+	config.DialFunc, config.OnNotice = e.links.Dialer(config.DialFunc), e.notice
+	connector := stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		if err := checkPostgres(ctx, conn, acceptLostWrites); err != nil {
 			return errors.Join(err, conn.Close(ctx))
 		}
 		return nil
 	}))
-	db.SetMaxOpenConns(postgresConns)
-	db.SetMaxIdleConns(postgresConns)
-	db.SetConnMaxIdleTime(5 * time.Minute)
-	return db, nil
+	e.reads, e.writes = sql.OpenDB(connector), sql.OpenDB(connector)
+	e.writes.SetMaxOpenConns(1)
+	e.proofs = convoy.New(1, e.prove)
+	return e, nil
 }
 
 // chooseExecMode keeps prepared statements, which halve the cost of a call,
@@ -61,6 +62,11 @@ func chooseExecMode(ctx context.Context, config *pgx.ConnConfig) error {
 	// A plan made while the tables were tiny must not go on scanning them. The
 	// cost that this adds to a scan of the catalogs would set off the compiler.
 	config.RuntimeParams["enable_seqscan"], config.RuntimeParams["jit"] = "off", "off"
+	config.RuntimeParams["plan_cache_mode"] = "force_generic_plan" // planning costs more than these queries do
+	// A commit must see what was written while it waited for its turn.
+	config.RuntimeParams["default_transaction_isolation"] = "read committed"
+	// Connections that a network fault has cut off must not use up the server's limit.
+	config.RuntimeParams["tcp_keepalives_idle"], config.RuntimeParams["tcp_keepalives_interval"] = "5", "1"
 	return nil
 }
 

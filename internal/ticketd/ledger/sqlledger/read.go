@@ -2,16 +2,15 @@ package sqlledger
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
 
 // crowd is how many reads go to the database singly.
-const crowd = 4
+const crowd = readers
 
-// A pageRow is one row of a Store's pageQuery. That query takes a name, a
+// A pageRow is one row of queries.page. That query takes a name, a
 // first and a last position and a number of bytes, and returns the entries in
 // that range in order, each beside the ledger's head and deadline. It leaves
 // out the payload at the first position, which is the reader's mark. A ledger
@@ -48,51 +47,42 @@ func (s *Store) readNews(ctx context.Context, name string, after ledger.Mark, ma
 
 func (s *Store) read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
 	page := ledger.Page{After: after}
-	rows, err := s.db.QueryContext(ctx, s.pageQuery, name, after.Position, after.Position+ledger.MaxEntries, maxBytes)
-	if err != nil {
-		return page, err
-	}
-	defer rows.Close()
-	if after.Position > 0 {
-		if err := verifyMark(rows, &page); err != nil {
-			return page, err
+	err := s.query(ctx, s.queries.page, []any{name, after.Position, after.Position + ledger.MaxEntries, maxBytes},
+		func(r *result) error { return fillPage(r, &page, maxBytes) })
+	return page, err
+}
+
+func fillPage(r *result, page *ledger.Page, maxBytes int) error {
+	if page.After.Position > 0 {
+		var stored ledger.ID
+		if row := nextRow(r, page); row.position == page.After.Position {
+			stored = row.entry.ID
+		}
+		if err := page.Verify(stored); err != nil {
+			return err
 		}
 	}
 	for size := 0; size < maxBytes && len(page.Entries) < ledger.MaxEntries; {
-		row, err := nextRow(rows, &page)
-		if err != nil || !page.More() {
-			return page, err
+		row := nextRow(r, page)
+		if !page.More() {
+			break
 		}
 		if row.position != page.Last().Position+1 {
-			return page, ledger.Damaged(page.Last().Position + 1)
+			return ledger.Damaged(page.Last().Position + 1)
 		}
 		if err := page.Add(row.entry, uint32(row.checksum)); err != nil {
-			return page, err
+			return err
 		}
 		size += len(row.entry.Payload)
 	}
-	return page, nil
-}
-
-func verifyMark(rows *sql.Rows, page *ledger.Page) error {
-	row, err := nextRow(rows, page)
-	if err != nil {
-		return err
-	}
-	if row.position != page.After.Position {
-		return page.Verify(ledger.ID{})
-	}
-	return page.Verify(row.entry.ID)
+	return nil
 }
 
 // nextRow also notes the head and deadline in page. It returns the zero row
 // after the last one.
-func nextRow(rows *sql.Rows, page *ledger.Page) (pageRow, error) {
-	var r pageRow
-	if !rows.Next() {
-		return r, rows.Err()
+func nextRow(r *result, page *ledger.Page) (row pageRow) {
+	if r.next(&row.head, &row.deadline, &row.position, (*idColumn)(&row.entry.ID), &row.checksum, &row.entry.Payload) {
+		page.Head, page.Deadline = row.head, ledger.FromMillis(row.deadline)
 	}
-	err := rows.Scan(&r.head, &r.deadline, &r.position, (*idColumn)(&r.entry.ID), &r.checksum, &r.entry.Payload)
-	page.Head, page.Deadline = r.head, ledger.FromMillis(r.deadline)
-	return r, err
+	return row
 }

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	sqliteTables = `
+	sqliteFormat1 = `
 		CREATE TABLE ticketd_ledgers (
 			name     TEXT PRIMARY KEY,
 			head     INTEGER NOT NULL,
@@ -31,22 +31,50 @@ const (
 			checksum INTEGER NOT NULL,
 			payload  BLOB,
 			PRIMARY KEY (ledger, position)
-		)`
+		)` + finishFormat1
+
+	sqliteFormat2 = startFormat2 + `
+		CREATE TABLE ticketd_log (
+			position INTEGER PRIMARY KEY,
+			id       INTEGER NOT NULL,
+			ledger   TEXT NOT NULL,
+			entry    INTEGER NOT NULL,
+			entry_id BLOB NOT NULL,
+			removed  INTEGER NOT NULL
+		);
+		CREATE TABLE ticketd_snapshots (
+			ledger   TEXT PRIMARY KEY,
+			position INTEGER NOT NULL,
+			id       BLOB NOT NULL,
+			checksum INTEGER NOT NULL,
+			data     BLOB
+		)` + finishFormat2
+
+	sqliteNow = `CAST(unixepoch('subsec') * 1000 AS INTEGER)`
 
 	// SQLite makes rows as they are asked for, so the reader bounds the bytes.
 	sqlitePage = `
-		SELECT head, deadline, coalesce(position, 0), id, coalesce(checksum, 0), CASE WHEN position > $2 THEN payload END
-		FROM ticketd_ledgers LEFT JOIN ticketd_entries ON ledger = name AND position BETWEEN $2 AND $3
+		SELECT 0, 0, head, deadline, coalesce(position, 0), id, coalesce(checksum, 0), CASE WHEN position > $2 THEN payload END
+		FROM ticketd_heads LEFT JOIN ticketd_entries ON ledger = name AND position BETWEEN $2 AND $3
 		WHERE name = $1 AND $4 > 0 ORDER BY position`
 
-	sqliteHeads = `SELECT name, head, head_id, deadline FROM ticketd_ledgers WHERE name IN (SELECT value FROM json_each($1))`
+	sqliteHeads = `SELECT 0, 0, name, head, head_id, deadline FROM ticketd_heads WHERE name IN (SELECT value FROM json_each($1))`
+
+	// ticketd_schema has one row, which the joins keep.
+	sqliteChanges = `
+		SELECT 0, 0, ` + sqliteNow + `, (SELECT coalesce(max(position), 0) FROM ticketd_log),
+			coalesce(l.position, 0), coalesce(l.id, 0), coalesce(l.ledger, ''), coalesce(entry, 0), entry_id, coalesce(removed, 0),
+			e.id, coalesce(checksum, 0), payload
+		FROM ticketd_schema LEFT JOIN ticketd_log l ON l.position BETWEEN $1 AND $2
+		LEFT JOIN ticketd_entries e ON $3 > 0 AND l.position > $1 AND e.ledger = l.ledger AND e.position = entry
+		ORDER BY version, l.position`
+
+	sqliteStatus = `SELECT 0, 0, ` + sqliteNow + `, position, id, false FROM (` + logEnd + `)`
 
 	// FULL syncs the log at every commit. On macOS only fullfsync makes that
-	// reach the disk.
+	// reach the disk. secure_delete overwrites what is removed.
 	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +
-		"&_pragma=journal_size_limit(67108864)"
-
-	sqliteReaders = 4
+		"&_pragma=journal_size_limit(67108864)&_pragma=secure_delete(1)"
 )
 
 // OpenSQLite opens the database file at path, and creates it, for its owner
@@ -74,13 +102,14 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 	}
 	writes := sql.OpenDB(connector)
 	writes.SetMaxOpenConns(1)
-	if err := setUpSQLite(ctx, writes); err != nil {
+	var engine *sqliteEngine
+	if err = setUpSQLite(ctx, writes); err == nil {
+		engine, err = newSQLiteEngine(ctx, writes)
+	}
+	if err != nil {
 		return nil, errors.Join(err, writes.Close())
 	}
-	reads := sql.OpenDB(connector)
-	reads.SetMaxOpenConns(sqliteReaders)
-	reads.SetMaxIdleConns(sqliteReaders)
-	return newStore(reads, sqlitePage, sqliteHeads, newSQLiteWriter(writes)), nil
+	return newStore(sql.OpenDB(connector), queries{page: sqlitePage, heads: sqliteHeads, changes: sqliteChanges, status: sqliteStatus}, engine), nil
 }
 
 // createPrivate must not open a file that exists: closing it would drop the
@@ -101,9 +130,9 @@ func setUpSQLite(ctx context.Context, db *sql.DB) error {
 		return err
 	}
 	return schema{
-		lock:   `SELECT 1`, // the transaction is immediate
-		exists: `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'ticketd_schema'`,
-		create: sqliteTables,
+		lock:       `SELECT 1`, // the transaction is immediate
+		exists:     `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'ticketd_schema'`,
+		migrations: []string{sqliteFormat1, sqliteFormat2},
 	}.ensure(ctx, db)
 }
 

@@ -2,7 +2,6 @@ package sqlledger
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -10,14 +9,12 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/ledgertest"
 )
 
@@ -54,7 +51,7 @@ func (open opener) must(t testing.TB) *Store {
 func (open opener) subject(t *testing.T) ledgertest.Subject {
 	tamper := func(statement string) func(string, int64) error {
 		return func(name string, position int64) error {
-			_, err := open.must(t).db.ExecContext(t.Context(), statement+` WHERE ledger = $1 AND position = $2`, name, position)
+			_, err := open.must(t).reads.ExecContext(t.Context(), statement+` WHERE ledger = $1 AND position = $2`, name, position)
 			return err
 		}
 	}
@@ -86,9 +83,9 @@ func TestContract(t *testing.T) {
 func TestContractBehindPgBouncer(t *testing.T) {
 	server := clustertest.SharedPostgres(t)
 	url := strings.Replace(clustertest.Database(t, server), server.Addr, clustertest.PgBouncer(t, server).Addr, 1)
-	db := postgresAt(url).must(t).db
+	db := postgresAt(url).must(t).reads
 	ledgertest.Run(t, func(t *testing.T) ledgertest.Subject {
-		_, err := db.ExecContext(t.Context(), `DELETE FROM ticketd_ledgers; DELETE FROM ticketd_entries`)
+		_, err := db.ExecContext(t.Context(), `DELETE FROM ticketd_heads; DELETE FROM ticketd_log; DELETE FROM ticketd_entries`)
 		clustertest.Check(t, err)
 		return postgresAt(url).subject(t)
 	})
@@ -114,10 +111,10 @@ func TestReplicasMayStartTogether(t *testing.T) {
 func TestNewerSchemaIsRefused(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, empty func(testing.TB) opener) {
 		open := empty(t)
-		_, err := open.must(t).db.ExecContext(t.Context(), `UPDATE ticketd_schema SET version = 2`)
+		_, err := open.must(t).reads.ExecContext(t.Context(), `UPDATE ticketd_schema SET version = 3`)
 		clustertest.Check(t, err)
 		_, err = open()
-		wantError(t, err, "version 2")
+		wantError(t, err, "version 3")
 	})
 }
 
@@ -131,7 +128,7 @@ func TestSQLiteFileIsPrivateAndSynced(t *testing.T) {
 		}
 	}
 	var synchronous int
-	clustertest.Check(t, s.writer.(*sqliteWriter).db.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&synchronous))
+	clustertest.Check(t, s.engine.(*sqliteEngine).db.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&synchronous))
 	if synchronous != 2 {
 		t.Errorf("synchronous = %d, want 2 (FULL)", synchronous)
 	}
@@ -145,57 +142,6 @@ func TestSQLiteLeavesAnotherFileAlone(t *testing.T) {
 	if after, _ := os.ReadFile(path); string(after) != text {
 		t.Fatal("the file changed")
 	}
-}
-
-func TestOneBadWriteDoesNotFailItsGroup(t *testing.T) {
-	bad := errors.New("bad")
-	var group []*convoy.Call[sqliteWrite, bool]
-	wants := []error{nil, bad, nil}
-	for _, err := range wants {
-		group = append(group, &convoy.Call[sqliteWrite, bool]{Request: func(context.Context, *sql.Tx) (bool, error) { return true, err }})
-	}
-	newSQLite(t).must(t).writer.(*sqliteWriter).commit(t.Context(), group)
-	for i, want := range wants {
-		if write := group[i]; !errors.Is(write.Err, want) || write.Answer != (want == nil) {
-			t.Errorf("write %d = %v, %v; want the error %v", i, write.Answer, write.Err, want)
-		}
-	}
-}
-
-func TestALockedLedgerHoldsUpNoOther(t *testing.T) {
-	s := newPostgres(t).must(t)
-	var group []*convoy.Call[namedAppend, bool]
-	for _, name := range []string{"locked", "free"} {
-		first := ledgertest.After(ledger.Mark{}, "1")
-		clustertest.Check(t, s.Append(t.Context(), name, first))
-		group = append(group, &convoy.Call[namedAppend, bool]{Request: namedAppend{name, ledgertest.After(first.Last(), "2")}})
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	clustertest.Check(t, transact(ctx, s.db, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `SELECT FROM ticketd_ledgers WHERE name = 'locked' FOR UPDATE`)
-		s.writer.(*postgresWriter).appendGroup(ctx, group)
-		return errors.Join(err, group[0].Err)
-	}))
-	if group[0].Answer || !group[1].Answer {
-		t.Errorf("written: locked %v, free %v", group[0].Answer, group[1].Answer)
-	}
-}
-
-func TestASilentServerCostsAllIdleConnectionsAtOnce(t *testing.T) {
-	server := clustertest.SharedPostgres(t)
-	link := clustertest.Link(t, server.Addr)
-	s := postgresAt(strings.Replace(newSchema(t), server.Addr, link.Addr, 1)).must(t)
-	clustertest.Check(t, transact(t.Context(), s.db, func(*sql.Tx) error { return s.db.PingContext(t.Context()) })) // opens a second
-
-	link.BlackHole()
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	s.readHeads(ctx, []*convoy.Call[string, head]{{Request: "a"}})
-	if idle := s.db.Stats().Idle; idle != 0 {
-		t.Errorf("%d connections are left to try", idle)
-	}
-	clustertest.Check(t, link.Heal())
 }
 
 // With these settings an asynchronous commit would sit in memory for ten

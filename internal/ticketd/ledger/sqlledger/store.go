@@ -1,17 +1,19 @@
 // Package sqlledger keeps ledgers in SQLite or PostgreSQL.
 //
-// Each ledger has a row in ticketd_ledgers, which holds its head and deadline,
-// and a row per entry in ticketd_entries. An append is a compare-and-set on the
-// first, committed together with the inserts into the second.
+//	ticketd_heads      a row for each ledger: its last entry and its deadline
+//	ticketd_entries    a row for each entry
+//	ticketd_log        a row for each change
+//	ticketd_snapshots  at most one row for each ledger
+//
+// One transaction at a time writes, so the log's order is the order of commits.
+// It takes all the commits that are waiting, and they share its sync.
 package sqlledger
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -19,142 +21,113 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
 )
 
+// readers is how many connections read. One more writes. With the lock's, a
+// dozen replicas fit into PostgreSQL's default limit of 100.
+const readers = 3
+
 // A Store is a ledger.Store in a SQL database.
 type Store struct {
-	db        *sql.DB
-	pageQuery string
-	// headsQuery takes a JSON array of names, and returns the rows of those ledgers.
-	headsQuery string
-	heads      *convoy.Convoy[string, head]
-	reading    atomic.Int32 // calls of Read
-	writer     writer
-}
+	ledger.Superseded
 
-func newStore(db *sql.DB, pageQuery, headsQuery string, w writer) *Store {
-	s := &Store{db: db, pageQuery: pageQuery, headsQuery: headsQuery, writer: w}
-	s.heads = convoy.New(headLanes, s.readHeads)
-	return s
+	reads   *sql.DB
+	queries queries
+	engine  engine
+
+	commits *convoy.Convoy[[]ledger.Write, outcome]
+	heads   *convoy.Convoy[string, head]
+	reading atomic.Int32 // calls of Read
 }
 
 var _ ledger.Store = (*Store)(nil)
 
-// A writer is the part of a Store that differs between databases. Its methods
-// report whether the ledger's head was the expected one, and so whether they
-// committed anything.
-type writer interface {
-	append(ctx context.Context, name string, a ledger.Append) (bool, error)
-	remove(ctx context.Context, name string, head ledger.Mark) (bool, error)
+// queries are those reads whose text differs between databases. Each returns at
+// least one row, and every row begins with a mark for engine.awaitDurable. The
+// code that scans a query describes the rest.
+type queries struct {
+	page, heads, changes, status string
+}
+
+// An engine is the part of a Store that differs between databases.
+type engine interface {
+	// write makes, in one transaction, each of the commits whose conditions hold,
+	// and sets all their answers. No ledger occurs twice among them.
+	write(ctx context.Context, group []*commit) error
+	// saveSnapshot runs the statement of that name, and reports whether it changed a row.
+	saveSnapshot(ctx context.Context, args ...any) (bool, error)
+	// awaitDurable returns once all that a query saw is known to be durable.
+	awaitDurable(ctx context.Context, seen ledger.LogMark) error
+	// watch is told of each call that begins, and then of its end.
+	watch(ctx context.Context) (end func())
 	close() error
 }
 
-// Append implements ledger.Store.
-func (s *Store) Append(ctx context.Context, name string, a ledger.Append) error {
-	return ledger.Annotate(s.append(ctx, name, a), "append to", name, a.After)
+func newStore(reads *sql.DB, q queries, e engine) *Store {
+	reads.SetMaxOpenConns(readers)
+	reads.SetMaxIdleConns(readers)
+	s := &Store{reads: reads, queries: q, engine: e}
+	s.Superseded = ledger.Supersede(s)
+	s.commits = convoy.New(1, s.writeGroup)
+	s.heads = convoy.New(headLanes, s.readHeads)
+	return s
 }
 
-func (s *Store) append(ctx context.Context, name string, a ledger.Append) error {
-	if err := errors.Join(ledger.CheckName(name), a.Check()); err != nil {
-		return err
-	}
-	if written, err := s.writer.append(ctx, name, a); written || err != nil {
-		return err
-	}
-	return a.Outcome(s.read(ctx, name, a.After, 1))
-}
-
-// List implements ledger.Store.
-func (s *Store) List(ctx context.Context, after string, limit int) ([]string, error) {
-	rows, err := s.db.QueryContext(ctx, `SELECT name FROM ticketd_ledgers WHERE name > $1 ORDER BY name LIMIT $2`, after, max(limit, 0))
-	if err != nil {
-		return nil, fmt.Errorf("list ledgers: %w", err)
-	}
-	return collect(rows, func(name *string) error { return rows.Scan(name) })
-}
-
-// Due implements ledger.Store.
-func (s *Store) Due(ctx context.Context, until time.Time) ([]ledger.Deadline, error) {
-	rows, err := s.db.QueryContext(ctx, `SELECT name, deadline FROM ticketd_ledgers
-		WHERE deadline > 0 AND deadline <= $1 ORDER BY deadline, name`, until.UnixMilli())
+// Deadlines implements ledger.Store.
+func (s *Store) Deadlines(ctx context.Context, until time.Time, limit int) (due []ledger.Deadline, err error) {
+	err = s.query(ctx, `SELECT 0, 0, name, deadline FROM ticketd_heads WHERE deadline > 0 AND deadline <= $1 ORDER BY deadline, name LIMIT $2`,
+		[]any{until.UnixMilli(), max(limit, 0)}, func(r *result) error {
+			var name string
+			for ms := int64(0); r.next(&name, &ms); {
+				due = append(due, ledger.Deadline{Name: name, At: ledger.FromMillis(ms)})
+			}
+			return nil
+		})
 	if err != nil {
 		return nil, fmt.Errorf("read deadlines: %w", err)
 	}
-	return collect(rows, func(d *ledger.Deadline) error {
-		var ms int64
-		err := rows.Scan(&d.Name, &ms)
-		d.At = ledger.FromMillis(ms)
-		return err
-	})
-}
-
-// Remove implements ledger.Store.
-func (s *Store) Remove(ctx context.Context, name string, head ledger.Mark) error {
-	return ledger.Annotate(s.remove(ctx, name, head), "remove", name, head)
-}
-
-func (s *Store) remove(ctx context.Context, name string, head ledger.Mark) error {
-	if err := errors.Join(ledger.CheckName(name), head.Check()); err != nil {
-		return err
-	}
-	if removed, err := s.writer.remove(ctx, name, head); removed || err != nil {
-		return err
-	}
-	if now, err := s.Head(ctx, name); now.Position == 0 {
-		return err
-	}
-	return ledger.ErrConflict
+	return due, nil
 }
 
 // Close implements ledger.Store.
 func (s *Store) Close() error {
 	s.heads.Close()
-	return errors.Join(s.writer.close(), s.db.Close())
+	s.commits.Close()
+	return errors.Join(s.engine.close(), s.reads.Close())
 }
 
-// detach copies an append, since a caller that gives up may reuse its buffers while the write goes on.
-func detach(a ledger.Append) ledger.Append {
-	a.Entries = slices.Clone(a.Entries)
-	for i := range a.Entries {
-		a.Entries[i].Payload = bytes.Clone(a.Entries[i].Payload)
-	}
-	return a
-}
-
-func collect[T any](rows *sql.Rows, scan func(*T) error) ([]T, error) {
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		var v T
-		if err := scan(&v); err != nil {
-			return nil, err
-		}
-		all = append(all, v)
-	}
-	return all, rows.Err()
-}
-
-// queryGroup runs a convoy's statement. It returns no rows after a failure, since they come before the commit.
-func queryGroup[T any](ctx context.Context, db *sql.DB, scan func(*sql.Rows, *T) error, query string, args ...any) (all []T, err error) {
-	rows, err := db.QueryContext(ctx, query, args...)
-	if err == nil {
-		all, err = collect(rows, func(v *T) error { return scan(rows, v) })
-	}
-	if err == nil {
-		return all, nil
-	}
-	if ctx.Err() != nil { // the idle connections may be as silent, and a few lanes would take long to try them all
-		db.SetMaxIdleConns(0)
-		db.SetMaxIdleConns(db.Stats().MaxOpenConnections)
-	}
-	return nil, err
-}
-
-// changed reports whether a statement affected any row.
-func changed(result sql.Result, err error) (bool, error) {
+// query is the one way to read. It returns what scan does, but not before the
+// rows are known to be durable: a refusal is an answer too.
+func (s *Store) query(ctx context.Context, query string, args []any, scan func(*result) error) error {
+	defer s.engine.watch(ctx)()
+	rows, err := s.reads.QueryContext(ctx, query, args...)
 	if err != nil {
-		return false, err
+		return err
 	}
-	n, err := result.RowsAffected()
-	return n > 0, err
+	defer rows.Close()
+	r := result{rows: rows}
+	verdict := scan(&r)
+	if err := errors.Join(r.err, rows.Err(), rows.Close()); err != nil {
+		return err
+	}
+	if err := s.engine.awaitDurable(ctx, r.seen); err != nil {
+		return err
+	}
+	return verdict
+}
+
+// A result is the rows of a query.
+type result struct {
+	rows *sql.Rows
+	seen ledger.LogMark
+	err  error
+}
+
+// next scans a row. It reports false after the last one or a failure, which query then returns.
+func (r *result) next(columns ...any) bool {
+	if r.err != nil || !r.rows.Next() {
+		return false
+	}
+	r.err = r.rows.Scan(append([]any{&r.seen.Position, &r.seen.ID}, columns...)...)
+	return r.err == nil
 }
 
 // An idColumn scans anything but 16 bytes as the zero ID, which no entry has.

@@ -1,0 +1,88 @@
+package redisledger
+
+import (
+	"context"
+	"embed"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
+)
+
+const (
+	crowd = 4 // how many scripts go to the servers singly
+	lanes = 2
+)
+
+//go:embed *.lua
+var sources embed.FS
+
+type scripts struct{ commit, read, changes, snapshot, migrate *redis.Script }
+
+func loadScripts() scripts {
+	load := func(file string) *redis.Script {
+		shared, _ := sources.ReadFile("state.lua") // embedded, so it is there
+		own, _ := sources.ReadFile(file)
+		return redis.NewScript(string(shared) + string(own))
+	}
+	return scripts{load("commit.lua"), load("read.lua"), load("changes.lua"), load("snapshot.lua"), load("migrate.lua")}
+}
+
+type evaluation struct {
+	script *redis.Script
+	keys   []string
+	args   []any
+}
+
+// runOn evaluates a script on some ledgers of one shard. A replica of format 1
+// can still create a ledger, so one may have to be migrated first.
+func (s *Store) runOn(ctx context.Context, names []string, e evaluation) *redis.Cmd {
+	cmd := s.run(ctx, s.LogOf(names[0]), e)
+	if cmd.Err() == nil || !strings.Contains(cmd.Err().Error(), "FORMAT1") {
+		return cmd
+	}
+	if err := s.migrateLedgers(ctx, names); err != nil {
+		return redis.NewCmdResult(nil, err)
+	}
+	return s.run(ctx, s.LogOf(names[0]), e)
+}
+
+// run evaluates a script. In a crowd, it shares a pipeline with whatever else waits for its shard.
+func (s *Store) run(ctx context.Context, shard int, e evaluation) *redis.Cmd {
+	defer s.running.Add(-1)
+	if s.running.Add(1) <= crowd {
+		return e.script.Run(ctx, s.client, e.keys, e.args...)
+	}
+	cmd, err := s.pipelines[shard].Do(ctx, e)
+	if err != nil {
+		return redis.NewCmdResult(nil, err)
+	}
+	return cmd
+}
+
+func (s *Store) runGroup(ctx context.Context, group []*convoy.Call[evaluation, *redis.Cmd]) {
+	all := make([]evaluation, len(group))
+	for i, call := range group {
+		all[i] = call.Request
+	}
+	for i, cmd := range s.runAll(ctx, all) {
+		group[i].Answer = cmd
+	}
+}
+
+// runAll evaluates scripts in one round trip to each server. Each command has its own error.
+func (s *Store) runAll(ctx context.Context, all []evaluation) []*redis.Cmd {
+	pipe, cmds := s.client.Pipeline(), make([]*redis.Cmd, len(all))
+	for i, e := range all {
+		cmds[i] = e.script.EvalSha(ctx, pipe, e.keys, e.args...)
+	}
+	_, _ = pipe.Exec(ctx)
+	for i, e := range all {
+		if redis.HasErrorPrefix(cmds[i].Err(), "NOSCRIPT") {
+			cmds[i] = e.script.Eval(ctx, pipe, e.keys, e.args...)
+		}
+	}
+	_, _ = pipe.Exec(ctx) // does nothing if there is nothing to send
+	return cmds
+}
