@@ -42,7 +42,7 @@ func TestArchiveMovesAClosedSaleOut(t *testing.T) {
 
 	file, err := archive(t, s.store, "a")
 	clustertest.Check(t, err)
-	if names, err := s.store.Head(t.Context(), "sale/00000001/show"); names.Position > 0 || err != nil {
+	if names, err := s.store.Head(t.Context(), "sale/00000001/a"); names.Position > 0 || err != nil {
 		t.Fatalf("the store still has %v, %v", names, err)
 	}
 	s.wantRefusal("a", office.SaleArchived)

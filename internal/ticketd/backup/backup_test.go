@@ -218,8 +218,8 @@ func TestDamagedSaleDoesNotSpoilTheOthers(t *testing.T) {
 	clustertest.Check(t, err)
 	target := newSQLite(t)
 	clustertest.Check(t, restore(t, target, file))
-	if status, err := target.Status(t.Context()); len(status.Head.Marks()) > 0 || err != nil {
-		t.Fatalf("restored %v, %v", status.Head, err)
+	if log, err := target.Changes(t.Context(), ledger.Cursor{}, 0); len(log.Changes) == 0 || slices.ContainsFunc(log.Changes, func(c ledger.Change) bool { return c.Ledger == "sale/00000001/a" }) {
+		t.Fatalf("restored %v, %v", log, err)
 	}
 }
 
