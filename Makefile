@@ -2,7 +2,7 @@
 
 .PHONY: help
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: build
 build: ## Build the commands into bin/
@@ -22,6 +22,18 @@ test: packages ## Run every test against real servers, with the race detector
 test-names: packages ## Lock a million names on each backend, and see that nothing is left
 	TICKETLOCK_REQUIRE_SERVERS=1 TICKETLOCK_TEST_NAMES=1000000 go test -count=1 -p 1 -timeout 1h -v \
 		-run '(Conformance|Conforms)$$/ManyNamesLeaveNothing' ./lock/memory ./lock/zookeeper ./lock/redis ./lock/sql
+
+VERSIONS := valkey redis8 postgres18 mysql
+REDIS_SUITES := ./internal/connect/redisconn ./lock/redis ./lock/fence ./internal/ticketd/ledger/redisledger
+SQL_SUITES := ./lock/sql ./lock/fence ./internal/ticketd/ledger/sqlledger
+
+.PHONY: test-versions $(VERSIONS:%=test-%)
+test-versions: $(VERSIONS:%=test-%) ## Run the lock and store suites on Valkey, Redis 8, PostgreSQL 18 and MySQL (needs micromamba)
+test-valkey test-redis8: SUITES = $(REDIS_SUITES)
+test-postgres18 test-mysql: SUITES = $(SQL_SUITES)
+$(VERSIONS:%=test-%): test-%: packages
+	servers=$$(scripts/install-servers $*) && TICKETLOCK_SERVER_PATH=$$servers TICKETLOCK_REQUIRE_SERVERS=1 \
+		go test -count=1 -vet=off -p 4 -parallel 4 -timeout 12m $(ARGS) $(SUITES)
 
 .PHONY: lint
 lint: ## Run golangci-lint and go vet

@@ -21,9 +21,26 @@ func (e *MissingError) Error() string {
 	return fmt.Sprintf("%s is not installed: run `sudo apt-get install %s`", e.Name, e.Package)
 }
 
-// Find returns the path of a program, looking also where Debian keeps servers
-// out of an ordinary user's PATH. Its error is a [*MissingError].
+// ServerPathEnv names a variable that lists, as PATH does, folders of server
+// programs to use instead of Debian's. scripts/install-servers makes such folders.
+const ServerPathEnv = "TICKETLOCK_SERVER_PATH"
+
+// Substitute returns the path of a program in the folders of [ServerPathEnv], if it is there.
+func Substitute(program string) (path string, found bool) {
+	for _, dir := range filepath.SplitList(os.Getenv(ServerPathEnv)) {
+		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// Find returns the path of a program. It prefers a [Substitute], and looks also
+// where Debian keeps servers out of an ordinary user's PATH. Its error is a [*MissingError].
 func Find(program, debianPackage string) (string, error) {
+	if path, found := Substitute(program); found {
+		return path, nil
+	}
 	versioned, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + program)
 	slices.Reverse(versioned)
 	for _, candidate := range append(versioned, program, "/usr/sbin/"+program) {

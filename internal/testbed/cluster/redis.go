@@ -68,7 +68,7 @@ func (c *Cluster) startDataRedis(ctx context.Context, like Redis, config ...stri
 
 // startRedis starts a server with the credentials of like.
 func (c *Cluster) startRedis(ctx context.Context, like Redis, config []string, flags ...string) (*Redis, error) {
-	path, err := Find("redis-server", "redis-server")
+	path, err := findRedis()
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +83,13 @@ func (c *Cluster) startRedis(ctx context.Context, like Redis, config []string, f
 	}
 	r.Process, err = c.Start(ctx, Command{Name: "redis", Path: path, Args: append([]string{file}, flags...), Dir: home.dir, Ready: r.ready})
 	return r, err
+}
+
+func findRedis() (string, error) {
+	if path, found := Substitute("valkey-server"); found {
+		return path, nil
+	}
+	return Find("redis-server", "redis-server")
 }
 
 func (r *Redis) listenConfig() []string {
