@@ -35,6 +35,11 @@ $(VERSIONS:%=test-%): test-%: packages
 	servers=$$(scripts/install-servers $*) && TICKETLOCK_SERVER_PATH=$$servers TICKETLOCK_REQUIRE_SERVERS=1 \
 		go test -count=1 -vet=off -p 4 -parallel 4 -timeout 12m $(ARGS) $(SUITES)
 
+SIMULATE ?= 10m
+.PHONY: simulate
+simulate: ## Run the lock's core on a hostile backend; SIMULATE=1h for longer
+	go test ./lock -run '^TestSimulation$$' -timeout 0 -simulate $(SIMULATE)
+
 .PHONY: lint
 lint: ## Run golangci-lint and go vet
 	linter=$$(scripts/find-linter) && "$$linter" run ./...
