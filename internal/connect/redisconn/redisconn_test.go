@@ -2,6 +2,7 @@ package redisconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -87,17 +88,61 @@ func TestMutualTLSAndPassword(t *testing.T) {
 	wantInspectError(t, "rediss://:wrong"+rest, "WRONGPASS")
 
 	got, err := Inspect(t.Context(), open(t, "rediss://:right"+rest))
-	want := Settings{Addr: server.Addr, MaxMemoryPolicy: "noeviction", AppendOnly: "yes", AppendFsync: "always", NoFsyncOnRewrite: "no"}
-	if err != nil || len(got) != 1 || got[0] != want {
-		t.Fatalf("settings = %+v, %v; want %+v", got, err, want)
+	if err != nil || len(got) != 1 || got[0].Addr != server.Addr || got[0].Mode != "standalone" || got[0].SyncRisks() != nil {
+		t.Fatalf("settings = %+v, %v; want those of one durable server", got, err)
 	}
 }
 
 func TestEvictionPolicyShowsWithoutConfig(t *testing.T) {
 	server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{`rename-command CONFIG ""`, "maxmemory-policy volatile-lru"}})
 	got, err := Inspect(t.Context(), open(t, server.URL()))
-	if want := (Settings{Addr: server.Addr, MaxMemoryPolicy: "volatile-lru"}); err != nil || got[0] != want {
-		t.Fatalf("settings = %+v, %v; want %+v", got, err, want)
+	if err != nil || got[0].MaxMemoryPolicy != "volatile-lru" || !strings.Contains(fmt.Sprint(got[0].SyncRisks()), "appendonly is hidden") {
+		t.Fatalf("settings = %+v, %v; want the policy, and the rest hidden", got, err)
+	}
+}
+
+func TestIOThreadsAreARiskOnRedis8Only(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"io-threads 2"}})
+	got, err := Inspect(t.Context(), open(t, server.URL()))
+	clustertest.Check(t, err)
+	info, err := server.Do(t.Context(), "INFO", "server")
+	clustertest.Check(t, err)
+	if risks := got[0].SyncRisks(); (risks != nil) != strings.Contains(info, "redis_version:8.") {
+		t.Errorf("risks = %q on this server:\n%s", risks, info)
+	}
+	got[0].Version = "8.8.0"
+	if risks := fmt.Sprint(got[0].SyncRisks()); risks != "[io-threads is 2, and must be 1]" {
+		t.Errorf("risks on Redis 8 = %s", risks)
+	}
+}
+
+func TestSettingsAreCheckedAgainAfterARestart(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"appendfsync everysec"}})
+	_, err := server.Do(t.Context(), "CONFIG", "SET", "appendfsync", "always")
+	clustertest.Check(t, err)
+	opts, err := Parse(server.URL())
+	clustertest.Check(t, err)
+	weak := errors.New("weak")
+	opts.OnConnect = OnConnect(func(s Settings) error {
+		if risks := s.SyncRisks(); risks != nil {
+			return fmt.Errorf("%w: %s", weak, risks)
+		}
+		return nil
+	})
+	client := NewClient(*opts)
+	defer client.Close()
+	clustertest.Check(t, client.Incr(t.Context(), "n").Err())
+
+	clustertest.Check(t, server.Restart(t.Context()))
+	alone := client.Incr(t.Context(), "n").Err()
+	_, piped := client.Pipelined(t.Context(), func(p redis.Pipeliner) error { return p.Incr(t.Context(), "n").Err() })
+	for _, err := range []error{alone, piped} {
+		if !errors.Is(err, weak) || !strings.Contains(err.Error(), "everysec") {
+			t.Errorf("error = %v, want the check's", err)
+		}
+	}
+	if n, err := server.Do(t.Context(), "GET", "n"); n != "1" {
+		t.Fatalf("n = %s, %v; want only the write before the restart", n, err)
 	}
 }
 
