@@ -118,7 +118,7 @@ func TestKeysAreGeneratedOnceAndOnlyForTheEmbeddedStore(t *testing.T) {
 	wantOutput(t, 1, "set TICKETD_ADMIN_KEY", "serve", "--store", "redis://"+os.Getenv("TICKETD_URL"))
 	t.Setenv("TICKETD_ADMIN_KEY", "same")
 	t.Setenv("TICKETD_SHOP_KEY", "other,same")
-	wantOutput(t, 1, "the same as an admin key", "serve")
+	wantOutput(t, 1, "the same as one of the admin keys", "serve")
 	t.Setenv("TICKETD_DEMO", "perhaps")
 	wantOutput(t, 1, "TICKETD_DEMO", "serve")
 }

@@ -1,62 +1,18 @@
 package main
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 
-	"github.com/ticketlock/ticketlock/examples"
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
-	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
-	"github.com/ticketlock/ticketlock/internal/ticketd/salefile"
 )
 
-const sampleTrain = "beijing-shanghai"
-
-// createSamples returns the samples' definitions by name. It leaves alone a
-// sale that already has one of those names.
-func createSamples(ctx context.Context, sales *office.Office) (map[string]sale.Definition, error) {
-	samples := map[string]sale.Definition{}
-	for _, name := range []string{sampleTrain, "concert"} {
-		var err error
-		if samples[name], err = readSample(name); err == nil {
-			err = createIfAbsent(ctx, sales, name, samples[name])
-		}
-		if err != nil {
-			return nil, fmt.Errorf("create the sample sale %s: %w", name, err)
-		}
-	}
-	return samples, nil
-}
-
-func readSample(name string) (sale.Definition, error) {
-	text, err := examples.Sales.ReadFile(name + ".yaml")
-	if err != nil {
-		return sale.Definition{}, err
-	}
-	file, err := salefile.Read(bytes.NewReader(text))
-	return file.Definition, err
-}
-
-func createIfAbsent(ctx context.Context, sales *office.Office, name string, definition sale.Definition) error {
-	_, err := sales.Summary(ctx, name)
-	if refusal, refused := errors.AsType[sale.Refusal](err); refusal.Code == sale.SaleNotFound {
-		_, err = sales.Define(ctx, name, definition)
-	} else if refused {
-		return nil
-	}
-	return err
-}
-
 // showDemo prints a key only if ticketd generated it.
-func (s *server) showDemo(out io.Writer, address net.Addr, keys access.Keys, link string) {
-	key := "$" + adminKeys(s.data).variable
-	if shop := shopKeys(s.data); len(shop.given()) > 0 {
-		key = "$" + shop.variable
+func showDemo(out io.Writer, address net.Addr, keys access.Keys, link string) {
+	key := "$" + access.Admin.Variable()
+	if len(access.Shop.Given()) > 0 {
+		key = "$" + access.Shop.Variable()
 	} else if len(keys.Shop) > 0 {
 		key = keys.Shop[0]
 	}

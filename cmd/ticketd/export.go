@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/access"
+)
 
 func exportCommand() *cobra.Command {
 	var server remote
@@ -10,7 +14,7 @@ func exportCommand() *cobra.Command {
 		Example: "  ticketd export concert > concert.csv",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := server.client()
+			client, err := server.client(access.Admin)
 			if err != nil {
 				return err
 			}

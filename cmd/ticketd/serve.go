@@ -18,6 +18,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
 	"github.com/ticketlock/ticketlock/internal/ticketd/console"
+	"github.com/ticketlock/ticketlock/internal/ticketd/demo"
 	"github.com/ticketlock/ticketlock/internal/ticketd/httpapi"
 	"github.com/ticketlock/ticketlock/internal/ticketd/metrics"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
@@ -39,8 +40,8 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a replica",
 		Long: "Run a replica until SIGTERM or Ctrl-C, then finish the requests in progress.\n\n" +
-			"Keys come from TICKETD_ADMIN_KEY and TICKETD_SHOP_KEY. On the embedded store,\n" +
-			"missing ones are generated once and kept in --data.",
+			"Keys come from TICKETD_ADMIN_KEY, TICKETD_SHOP_KEY and TICKETD_READ_KEY.\n" +
+			"On the embedded store, missing ones are generated once and kept in --data.",
 		Example: "  ticketd serve --demo\n" +
 			"  ticketd serve --store redis://127.0.0.1:6379 --lock zk://127.0.0.1:2181",
 		Args: cobra.NoArgs,
@@ -73,7 +74,7 @@ func (s *server) run(cmd *cobra.Command) error {
 	}
 	ring := access.NewRing(keys)
 	if s.embedded() {
-		background.Go(func() { followKeyFiles(ctx, s.data, ring, log) })
+		background.Go(func() { ring.Follow(ctx, s.data, log) })
 	}
 	store, err := s.open(ctx)
 	if err != nil {
@@ -88,20 +89,22 @@ func (s *server) run(cmd *cobra.Command) error {
 	defer locks.Close()
 	sales := office.New(store, locks, office.Options{Log: log, Observer: meters})
 	defer sales.Close()
-	return s.serve(ctx, cmd.OutOrStdout(), console.Options{Office: sales, Store: store, Locks: locks, Keys: ring, Log: log}, meters)
+	return s.serve(ctx, cmd.OutOrStdout(), console.Options{Office: sales, Store: store, Keys: ring, Log: log}, meters)
 }
 
 // serve puts the API, the metrics and the console on one listener.
-func (s *server) serve(ctx context.Context, out io.Writer, parts console.Options, meters *metrics.Metrics) (err error) {
+func (s *server) serve(ctx context.Context, out io.Writer, parts console.Options, meters *metrics.Metrics) error {
 	if s.demo {
-		if parts.Samples, err = createSamples(ctx, parts.Office); err != nil {
+		samples, err := demo.CreateSamples(ctx, parts.Office)
+		if err != nil {
 			return err
 		}
+		parts.Demo = demo.New(parts.Office, samples)
+		defer parts.Demo.Close()
 	}
 	pages := console.New(parts)
-	defer pages.Close()
 	api := httpapi.New(parts.Office, httpapi.Options{Keys: parts.Keys, Log: parts.Log})
-	api.Mount("GET /metrics", access.Shop, meters.Handler(parts.Office))
+	api.Mount("GET /metrics", access.Reader, meters.Handler(parts.Office))
 	api.Mount(console.Root, access.Nobody, pages) // it has its own sign-in
 	api.Mount("GET /{$}", access.Nobody, http.RedirectHandler(console.Root, http.StatusSeeOther))
 
@@ -111,7 +114,7 @@ func (s *server) serve(ctx context.Context, out io.Writer, parts console.Options
 	}
 	parts.Log.Info("listening", "address", listener.Addr().String(), "replica", api.Replica(), "version", version.String())
 	if s.demo {
-		s.showDemo(out, reachable(listener.Addr()), parts.Keys.Keys(), pages.Link(sampleTrain))
+		showDemo(out, reachable(listener.Addr()), parts.Keys.Keys(), pages.Link(demo.Train))
 	}
 	return api.Serve(ctx, listener)
 }

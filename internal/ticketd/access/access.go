@@ -1,16 +1,11 @@
-// Package access holds the keys that open ticketd's API.
+// Package access holds the keys that open ticketd's API: where they come from,
+// what each may do, and how they are replaced while a replica runs.
 package access
 
 import (
-	"crypto/rand"
 	"crypto/subtle"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // A Role is what a key may do. Each includes those below it.
@@ -19,23 +14,39 @@ type Role int
 // The roles.
 const (
 	Nobody Role = iota
+	Reader
 	Shop
 	Admin
 )
 
+// String returns the name of the role's key.
+func (r Role) String() string { return [...]string{"no", "read", "shop", "admin"}[r] }
+
 // Keys lists the keys of each role. Having several lets one be replaced
 // without downtime.
-type Keys struct{ Admin, Shop []string }
+type Keys struct{ Admin, Shop, Read []string }
 
-// Split reads a list of keys that are separated by commas or white space.
-func Split(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+// roles are those that have keys.
+var roles = [...]Role{Admin, Shop, Reader}
 
-// Check refuses a set in which a shop key is also an admin key.
+func (k *Keys) of(role Role) *[]string {
+	return [...]*[]string{Reader: &k.Read, Shop: &k.Shop, Admin: &k.Admin}[role]
+}
+
+// Check refuses a set in which one key has two roles.
 func (k Keys) Check() error {
-	if slices.ContainsFunc(k.Shop, func(key string) bool { return slices.Contains(k.Admin, key) }) {
-		return errors.New("a shop key is the same as an admin key")
+	for i, higher := range roles {
+		for _, lower := range roles[i+1:] {
+			if slices.ContainsFunc(*k.of(lower), func(key string) bool { return slices.Contains(*k.of(higher), key) }) {
+				return fmt.Errorf("a %s key is the same as one of the %s keys", lower, higher)
+			}
+		}
 	}
 	return nil
+}
+
+func (k Keys) equal(other Keys) bool {
+	return slices.Equal(k.Admin, other.Admin) && slices.Equal(k.Shop, other.Shop) && slices.Equal(k.Read, other.Read)
 }
 
 // Role returns what a key may do, in a time that reveals only its length.
@@ -45,47 +56,12 @@ func (k Keys) Role(key string) Role {
 		return Shop
 	case includes(k.Admin, key):
 		return Admin
+	case includes(k.Read, key):
+		return Reader
 	}
 	return Nobody
 }
 
 func includes(keys []string, key string) bool {
 	return slices.ContainsFunc(keys, func(k string) bool { return subtle.ConstantTimeCompare([]byte(k), []byte(key)) == 1 })
-}
-
-// Read returns the keys in a file. It fails if there are none.
-func Read(path string) ([]string, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	keys := Split(strings.TrimPrefix(string(text), "\ufeff"))
-	if len(keys) == 0 {
-		return nil, fmt.Errorf("%s holds no key; delete it to have one generated", path)
-	}
-	return keys, nil
-}
-
-// ReadOrCreate is Read, but first puts a random key in a file that does not
-// exist, and reports that it did. Only its owner can read that file.
-func ReadOrCreate(path string) (keys []string, created bool, err error) {
-	if keys, err = Read(path); !errors.Is(err, fs.ErrNotExist) {
-		return keys, false, err
-	}
-	// Linking a finished file leaves no half-written key, and lets one of two racing processes win.
-	draft, err := os.CreateTemp(filepath.Dir(path), ".key-*")
-	if err != nil {
-		return nil, false, err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(rand.Text() + "\n")
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return nil, false, err
-	}
-	linkErr := os.Link(draft.Name(), path)
-	if linkErr != nil && !errors.Is(linkErr, fs.ErrExist) {
-		return nil, false, linkErr
-	}
-	keys, err = Read(path)
-	return keys, linkErr == nil, err
 }

@@ -5,16 +5,25 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/httpapi"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
+
+// httpClient gives up on a server that has frozen, and keeps connections for concurrent calls.
+var httpClient = &http.Client{Transport: &http.Transport{
+	Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: time.Minute, TLSHandshakeTimeout: 10 * time.Second,
+	MaxIdleConnsPerHost: 256, IdleConnTimeout: 20 * time.Second,
+}}
 
 // A Client calls one server. A refusal comes back as an *httpapi.Problem.
 type Client struct {
@@ -33,11 +42,11 @@ func (c Client) Define(ctx context.Context, name string, definition sale.Definit
 		return sale.Outcome{}, err
 	}
 	defer response.Body.Close()
-	return sale.Outcome{Created: response.StatusCode == http.StatusCreated, Changed: response.Header.Get("Ticketd-Changed") == "true"}, nil
+	return sale.Outcome{Created: response.StatusCode == http.StatusCreated, Changed: response.Header.Get(httpapi.ChangedHeader) == "true"}, nil
 }
 
 // Sales lists every sale.
-func (c Client) Sales(ctx context.Context) (sales []office.Listing, err error) {
+func (c Client) Sales(ctx context.Context) (sales []catalogue.Listing, err error) {
 	for after := ""; ; {
 		page, err := get[httpapi.SalePage](ctx, c, "/v1/sales?limit=1000&after="+url.QueryEscape(after))
 		if sales, after = append(sales, page.Sales...), page.Next; err != nil || after == "" {
@@ -49,6 +58,30 @@ func (c Client) Sales(ctx context.Context) (sales []office.Listing, err error) {
 // Summary describes a sale.
 func (c Client) Summary(ctx context.Context, name string) (sale.Summary, error) {
 	return get[sale.Summary](ctx, c, salePath(name))
+}
+
+// ChangeSale posts to a route of a sale that takes no body, such as "pause".
+func (c Client) ChangeSale(ctx context.Context, name, action string) (sale.Summary, error) {
+	return fetch[sale.Summary](ctx, c, http.MethodPost, salePath(name)+"/"+action, nil)
+}
+
+// Order returns an order of any sale.
+func (c Client) Order(ctx context.Context, number string) (sale.Order, error) {
+	return get[sale.Order](ctx, c, orderPath(number))
+}
+
+// ChangeOrder posts to a route of an order that takes no body, such as "confirm".
+func (c Client) ChangeOrder(ctx context.Context, number, action string) (sale.Order, error) {
+	return fetch[sale.Order](ctx, c, http.MethodPost, orderPath(number)+"/"+action, nil)
+}
+
+// Refund returns tickets of a confirmed order to the stock: those with these ids, or all if there are none.
+func (c Client) Refund(ctx context.Context, number string, tickets []string) (sale.Order, error) {
+	text, err := json.Marshal(httpapi.RefundRequest{Tickets: tickets})
+	if err != nil {
+		return sale.Order{}, err
+	}
+	return fetch[sale.Order](ctx, c, http.MethodPost, orderPath(number)+"/refund", text)
 }
 
 // Export copies a sale's CSV export to w.
@@ -66,8 +99,14 @@ func (c Client) Export(ctx context.Context, name string, w io.Writer) error {
 
 func salePath(name string) string { return "/v1/sales/" + url.PathEscape(name) }
 
-func get[T any](ctx context.Context, c Client, path string) (value T, err error) {
-	response, err := c.call(ctx, http.MethodGet, path, nil)
+func orderPath(number string) string { return "/v1/orders/" + url.PathEscape(number) }
+
+func get[T any](ctx context.Context, c Client, path string) (T, error) {
+	return fetch[T](ctx, c, http.MethodGet, path, nil)
+}
+
+func fetch[T any](ctx context.Context, c Client, method, path string, body []byte) (value T, err error) {
+	response, err := c.call(ctx, method, path, body)
 	if err != nil {
 		return value, err
 	}
@@ -84,7 +123,7 @@ func (c Client) call(ctx context.Context, method, path string, body []byte) (*ht
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Key)
 	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
+	response, err := httpClient.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach ticketd: %w", err)
 	}
@@ -97,4 +136,11 @@ func (c Client) call(ctx context.Context, method, path string, body []byte) (*ht
 		return nil, fmt.Errorf("%s answered %s, but not as ticketd would", request.URL.Host, response.Status)
 	}
 	return nil, &problem
+}
+
+// Refused reports whether an error is the server's final answer about one sale
+// or order, so that calls about others may still work.
+func Refused(err error) bool {
+	problem, ok := errors.AsType[*httpapi.Problem](err)
+	return ok && slices.Contains([]int{http.StatusConflict, http.StatusGone, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge}, problem.Status)
 }

@@ -3,114 +3,79 @@ package console
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
+	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/request"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
+// auditTime is as long as a proxy usually waits for a page.
+const auditTime = time.Minute
+
 // act carries out a form of a sale's page, and leads back to that page.
 func (c *Console) act(w http.ResponseWriter, r *http.Request) {
-	if err := r.ParseForm(); err != nil {
-		c.render(w, http.StatusBadRequest, "trouble", trouble{Text: "The form could not be read: " + err.Error()})
-		return
-	}
-	p, form := newSalePage(r), r.PostForm
-	p.Name = r.PathValue("sale")
-	var err error
-	switch form.Get("action") {
-	case "audit":
-		if p.Audit, err = c.audit(r.Context(), p.Name); err == nil {
-			c.renderSale(w, r, http.StatusOK, p)
-			return
-		}
-	case "crowd":
-		err = c.sendCrowd(r.Context(), p.Name)
-	default:
-		err = c.change(r, p)
-	}
+	view, err := parse[saleView](r, nil)
+	var body []byte
 	if err == nil {
-		http.Redirect(w, r, p.With(), http.StatusSeeOther)
+		body, err = request.ReadBody(r, maxForm, nil)
+	}
+	if err != nil {
+		c.renderBadRequest(w, err)
 		return
 	}
-	if form.Get("action") == "buy" {
-		p.Form = form // with its key, which only success binds
-		if refusal, _ := errors.AsType[sale.Refusal](err); refusal.Code == sale.KeyReused {
-			p.Form.Set("key", rand.Text())
-		}
+	sent, _ := url.ParseQuery(string(body)) // to choose the form, and to refill it; parseForm checks it
+	p, action := newSalePage(r, view), sent.Get("action")
+	command, err := parseForm(action, r, body)
+	if err == nil {
+		err = c.perform(r, p, action, command)
 	}
-	t := explain(err)
-	p.Trouble = t.Text
-	c.renderSale(w, r, t.Status, p)
+	switch {
+	case err != nil:
+		if action == "buy" {
+			p.refill(sent, err)
+		}
+		t := explain(err)
+		p.Trouble = t.Text
+		c.renderSale(w, r, t.Status, p)
+	case p.Audit != nil:
+		c.renderSale(w, r, http.StatusOK, p)
+	default:
+		http.Redirect(w, r, p.With(), http.StatusSeeOther)
+	}
 }
 
-// change gives the office a form's command, and opens the order that it concerns.
-func (c *Console) change(r *http.Request, p *salePage) error {
-	command, err := parseCommand(r.PostForm)
-	if err != nil {
+// perform carries out an action, and opens the order that it concerns.
+func (c *Console) perform(r *http.Request, p *salePage, action string, command sale.Command) (err error) {
+	switch action {
+	case "audit":
+		p.Audit, err = c.audit(r.Context(), p.Name)
 		return err
+	case "crowd":
+		return c.sendCrowd(r.Context(), p.Name)
 	}
 	out, err := c.Office.Do(r.Context(), p.Name, command)
 	if err != nil {
 		return err
 	}
-	c.Log.Info("console change", "action", r.PostForm.Get("action"), "sale", p.Name, "order", out.Order.Number, "peer", r.RemoteAddr)
+	c.Log.Info("console change", "action", action, "sale", p.Name, "order", out.Order.Number, "peer", r.RemoteAddr)
 	if out.Order.Number != "" {
-		p.Query.Set("order", out.Order.Number)
-		p.Query.Del("seat")
+		p.query.Set("order", out.Order.Number)
+		p.query.Del("seat")
 	}
 	return nil
 }
 
-func parseCommand(form url.Values) (sale.Command, error) {
-	number, err := sale.ParseNumber(form.Get("order"))
-	switch form.Get("action") {
-	case "buy":
-		return parsePurchase(form)
-	case "pause":
-		return sale.Pause{}, nil
-	case "resume":
-		return sale.Resume{}, nil
-	case "confirm":
-		return sale.Confirm{Order: number}, err
-	case "cancel":
-		return sale.Cancel{Order: number}, err
-	case "refund":
-		if len(form["ticket"]) == 0 { // which would mean all of them
-			return nil, invalid("choose the tickets to refund")
-		}
-		return sale.Refund{Order: number, Tickets: form["ticket"]}, err
+// refill shows a refused purchase form again. It keeps its key, which only
+// success binds, unless that key has placed another order.
+func (p *salePage) refill(sent url.Values, refusal error) {
+	if sent.Get("key") == "" || office.Classify(refusal).Code == sale.KeyReused {
+		sent.Set("key", rand.Text())
 	}
-	return nil, invalid("the form names no action that the console knows")
-}
-
-func parsePurchase(form url.Values) (*sale.Purchase, error) {
-	p := &sale.Purchase{
-		Key: form.Get("key"), Buyer: strings.TrimSpace(form.Get("buyer")),
-		Class: form.Get("class"), From: form.Get("from"), To: form.Get("to"), Together: form.Has("together"),
-	}
-	if form.Has("seat") {
-		p.Seats = []sale.Seat{{Car: form.Get("car"), Seat: form.Get("seat")}}
-		return p, nil
-	}
-	quantity, err := strconv.Atoi(strings.TrimSpace(form.Get("quantity")))
-	if err != nil {
-		return nil, invalid("the number of tickets must be a whole number")
-	}
-	p.Quantity = &quantity
-	if form.Has("wait_until") {
-		until, err := time.Parse(time.RFC3339, form.Get("wait_until"))
-		if err != nil {
-			return nil, invalid("the end of the wait is not a time")
-		}
-		p.WaitUntil = &until
-	}
-	return p, nil
+	p.Form = sent
 }
 
 // WaitUntil is the end of a wait that the purchase form offers. The form holds a
@@ -122,18 +87,32 @@ func (p *salePage) WaitUntil() string {
 	return time.Now().Add(24 * time.Hour).UTC().Format(time.RFC3339)
 }
 
-func invalid(detail string) error { return sale.Refusal{Code: sale.Invalid, Detail: detail} }
+func (c *Console) sendCrowd(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, request.ReadTime)
+	defer cancel()
+	summary, err := c.Office.Summary(ctx, name)
+	if err != nil {
+		return err
+	}
+	return c.Demo.SendCrowd(summary, c.audit)
+}
 
 func (c *Console) audit(ctx context.Context, name string) (*audit.Report, error) {
 	select {
 	case c.auditing <- struct{}{}:
 		defer func() { <-c.auditing }()
 	default:
-		return nil, errors.New("another audit is running on this replica; try again when it has ended")
+		return nil, invalid("", "another audit is running on this replica; try again when it has ended")
 	}
+	ctx, cancel := context.WithTimeout(ctx, auditTime)
+	defer cancel()
 	listing, err := c.Office.Lookup(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return audit.Sale(ctx, c.Store, audit.Listing{Name: listing.Name, Number: int64(listing.Number)}, nil)
+	report, err := audit.Sale(ctx, c.Store, audit.Listing{Name: listing.Name, Number: int64(listing.Number)}, nil)
+	if ctx.Err() != nil {
+		return nil, invalid("", "the audit did not end within a minute; ticketd audit has no such limit")
+	}
+	return report, err
 }

@@ -149,7 +149,7 @@ func followLive(v *visit) {
 	v.see("#rows", "Wang")
 	v.await("document.activeElement.value", "[half typed]")
 
-	hold, err := v.Locks.Mutex(office.LockName("train")).Lock(v.ctx)
+	hold, err := v.Office.Locks().Mutex(office.LockName("train")).Lock(v.ctx)
 	check(v.t, err)
 	v.see("#lock .claims", fmt.Sprint("process ", os.Getpid()))
 	check(v.t, hold.Unlock())

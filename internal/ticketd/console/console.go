@@ -6,6 +6,7 @@ package console
 
 import (
 	"cmp"
+	"crypto/rand"
 	"embed"
 	"html/template"
 	"log/slog"
@@ -14,10 +15,9 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
+	"github.com/ticketlock/ticketlock/internal/ticketd/demo"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
-	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
-	"github.com/ticketlock/ticketlock/lock"
 )
 
 // Root is the path under which a console must be mounted.
@@ -36,13 +36,11 @@ var files embed.FS
 type Options struct {
 	Office *office.Office
 	Store  ledger.Store // the office's, for audits
-	Locks  *lock.Client // the office's
 	Keys   *access.Ring
 	// Log hears of each sign-in and each change. Default: nobody does.
 	Log *slog.Logger
-	// Samples makes the console a demo: it has a [Console.Link], and offers to
-	// send a crowd to a sale that has one of these names and its definition.
-	Samples map[string]sale.Definition
+	// Demo, if set, makes [Console.Link] work, and offers to send crowds to its samples.
+	Demo *demo.Demo
 }
 
 // A Console is the http.Handler of all that is under Root.
@@ -51,37 +49,29 @@ type Console struct {
 	handler  http.Handler
 	pages    *template.Template
 	auditing chan struct{} // has one slot, since an audit holds a second copy of a sale
-	demo     *demo         // nil without Samples
+	demoPass string        // good for as long as the process runs
 }
 
-// New returns a console, which must be closed before its office.
+// New returns a console.
 func New(options Options) *Console {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	c := &Console{Options: options, pages: parsePages(), auditing: make(chan struct{}, 1)}
+	c := &Console{Options: options, pages: parsePages(), auditing: make(chan struct{}, 1), demoPass: rand.Text()}
 	mux := http.NewServeMux()
 	mux.Handle("GET /console/static/{file}", http.StripPrefix("/console", http.FileServerFS(files)))
-	mux.HandleFunc("POST /console/sign-in", c.signIn)
-	mux.HandleFunc("POST /console/sign-out", c.signOut)
-	mux.Handle("GET /console/{$}", c.private(c.showSales))
-	mux.Handle("GET /console/sales/{sale}", c.private(c.showSale))
+	mux.HandleFunc("POST /console/sign-in", takes(c, c.signIn))
+	mux.HandleFunc("POST /console/sign-out", takes(c, c.signOut))
+	mux.Handle("GET /console/{$}", c.private(takes(c, c.showSales)))
+	mux.Handle("GET /console/sales/{sale}", c.private(takes(c, c.showSale)))
 	mux.Handle("POST /console/sales/{sale}", c.private(c.act))
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		c.render(w, http.StatusNotFound, "trouble", trouble{Text: "The console has no such page."})
 	})
-	if options.Samples != nil {
-		c.demo = newDemo(options.Samples)
-		mux.HandleFunc("GET /console/demo/{pass}/{sale}", c.enterDemo)
+	if options.Demo != nil {
+		mux.HandleFunc("GET /console/demo/{pass}/{sale}", takes(c, c.enterDemo))
 	}
 	// SameSite cookies alone would trust other ports and sibling hosts.
-	c.handler = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxForm))
+	c.handler = http.NewCrossOriginProtection().Handler(mux)
 	return c
-}
-
-// Close sends any crowd home, and waits for it.
-func (c *Console) Close() {
-	if c.demo != nil {
-		c.demo.close()
-	}
 }
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
+	"github.com/ticketlock/ticketlock/internal/ticketd/demo"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/sqlledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
@@ -54,9 +55,15 @@ func newScene(t *testing.T, samples map[string]sale.Definition) *scene {
 	check(t, err)
 	sales := office.New(store, locks, office.Options{Patience: lock.MaxTTL})
 	keys := access.NewRing(access.Keys{Admin: []string{adminKey}, Shop: []string{shopKey}})
-	s := &scene{New(Options{Office: sales, Store: store, Locks: locks, Keys: keys, Samples: samples}), t}
+	options := Options{Office: sales, Store: store, Keys: keys}
+	if samples != nil {
+		options.Demo = demo.New(sales, samples)
+	}
+	s := &scene{New(options), t}
 	t.Cleanup(func() {
-		s.Close()
+		if s.Demo != nil {
+			s.Demo.Close()
+		}
 		sales.Close()
 		locks.Close()
 		store.Close()

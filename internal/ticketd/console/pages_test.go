@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -47,13 +47,21 @@ func TestBadFormsAreExplainedAndChangeNothing(t *testing.T) {
 	order := s.buy(sale.Purchase{})
 	s.expect(303, trainPage, url.Values{"action": {"confirm"}, "order": {order.Number}})
 	for query, want := range map[string]string{
-		"action=buy&quantity=two":              "whole number",
-		"action=buy&quantity=10&buyer=Li":      `name="buyer" value="Li"`,
-		"action=buy&quantity=1&class=roof":     "roof",
-		"action=buy&quantity=1&wait_until=now": "not a time",
-		"action=refund&order=" + order.Number:  "choose the tickets",
-		"action=cancel&order=12":               `id="trouble"`,
-		"action=delete":                        "no action",
+		"action=buy&quantity=two":                      "whole number",
+		"action=buy&quantity=10&buyer=Li":              `name="buyer" value="Li"`,
+		"action=buy&quantity=1&class=roof":             "roof",
+		"action=buy&quantity=1&wait_until=now":         "not a time",
+		"action=refund&order=" + order.Number:          "choose the tickets",
+		"action=buy&quantity=1&from=":                  "from: is empty",
+		"action=buy&quantity=1&qty=2":                  "qty: is unknown",
+		"action=buy&quantity=1&quantity=2":             "quantity: is given twice",
+		"action=buy&car=2&seat=1B&quantity=2":          "quantity: must match",
+		"action=buy&car=2":                             "seat: a seat needs",
+		"action=buy&together=off":                      "together: ",
+		"action=pause&class=second":                    "class: is unknown",
+		"action=pause&action=resume":                   "action: is given twice",
+		"action=cancel&ticket=1&order=" + order.Number: "ticket: is unknown",
+		"action=delete":                                "no action",
 	} {
 		form, err := url.ParseQuery(query)
 		check(t, err)
@@ -61,7 +69,17 @@ func TestBadFormsAreExplainedAndChangeNothing(t *testing.T) {
 	}
 	s.expect(400, trainPage, url.Values{"buyer": {strings.Repeat("x", maxForm)}}, "too large")
 	s.expect(404, "/console/sales/absent", nil, "absent")
-	s.expect(200, trainPage+"?page=99999999999&after=-5&span=x&state=x&order=1&seat=1A&car=9", nil)
+	s.expect(404, trainPage, url.Values{"action": {"cancel"}, "order": {"12"}}, `id="trouble"`)
+	s.expect(200, trainPage+"?page=99999999999&q=&state=", nil)
+	for _, query := range []string{"after=-5", "span=x", "state=x", "buyer=li", "page=1&page=2", "order="} {
+		name, _, _ := strings.Cut(query, "=")
+		s.expect(400, trainPage+"?"+query, nil, name+": ")
+		s.expect(400, trainPage+"?"+query, url.Values{"action": {"buy"}}, name+": ")
+	}
+	s.expect(404, trainPage+"?order=1", nil, "order: ")
+	s.expect(404, trainPage+"?class=second&car=9", nil, "car: ")
+	s.expect(400, Root+"?name=x", nil, "name: ")
+	s.expect(400, Root+"sign-in", url.Values{"key": {adminKey}, "user": {"x"}}, "user: ")
 	if orders := s.orders(); len(orders) != 1 || orders[0].State != sale.Confirmed {
 		t.Errorf("orders: %v", orders)
 	}
@@ -101,7 +119,7 @@ func TestSalesAreSearchedAndPagedAndABrokenOneHidesNoOther(t *testing.T) {
 		}
 	}
 
-	name := office.Listing{Name: "train", Number: 1}.Ledger()
+	name := catalogue.Listing{Name: "train", Number: 1}.Ledger()
 	head, err := s.Store.Head(t.Context(), name)
 	check(t, err)
 	check(t, s.Store.Append(t.Context(), name, ledger.Append{After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte{2}}}}))

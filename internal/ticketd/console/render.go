@@ -2,8 +2,6 @@ package console
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"html/template"
 	"net/http"
@@ -19,6 +17,7 @@ func parsePages() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"count":     func(n int) string { return humanize.Comma(int64(n)) },
 		"count64":   humanize.Comma,
+		"explain":   func(err error) string { return explain(err).Text },
 		"salePath":  salePath,
 		"instant":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"parseTime": func(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) },
@@ -47,22 +46,23 @@ type trouble struct {
 }
 
 func explain(err error) trouble {
-	if refusal, ok := errors.AsType[sale.Refusal](err); ok {
-		if refusal.Code == sale.SaleNotFound {
-			return trouble{http.StatusNotFound, refusal.Error()}
+	p := office.Classify(err)
+	t := trouble{http.StatusServiceUnavailable, p.Detail}
+	switch p.Kind {
+	case office.NotFound:
+		t.Status = http.StatusNotFound
+	case office.Invalid, office.Gone, office.Conflict:
+		t.Status = http.StatusConflict
+	case office.Unavailable:
+		if p.Code == office.OutcomeUnknown {
+			t.Text = "the store did not say whether it kept the change; it is safe to send the same form again"
 		}
-		return trouble{http.StatusConflict, refusal.Error()}
+	case office.Abandoned:
+		t.Text = "still loading"
+	case office.Internal: // the operator may see the cause, which a shop may not
+		t.Text = err.Error()
 	}
-	if failure, ok := errors.AsType[*office.Failure](err); ok {
-		if failure.Code == office.OutcomeUnknown {
-			return trouble{http.StatusServiceUnavailable, "the store did not say whether it kept the change; it is safe to send the same form again"}
-		}
-		return trouble{http.StatusServiceUnavailable, failure.Detail()}
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return trouble{http.StatusServiceUnavailable, "still loading"}
-	}
-	return trouble{http.StatusServiceUnavailable, err.Error()}
+	return t
 }
 
 func (c *Console) renderError(w http.ResponseWriter, err error) {

@@ -6,22 +6,42 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
+	"github.com/ticketlock/ticketlock/internal/ticketd/demo"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/request"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 	"github.com/ticketlock/ticketlock/lock"
 )
 
 const ordersPerPage = 12
 
-// A salePage is a sale at one moment. Its query says which parts are shown.
+// A saleView is the address of a sale's page. Its query says which parts are shown.
+type saleView struct {
+	Sale string `path:"sale"`
+	Span string `query:"span" enum:"minute,hour,day"`
+
+	// The seat map.
+	OpenClass string `query:"class"`
+	OpenCar   string `query:"car"`
+	Seat      string `query:"seat"`
+	Page      int    `query:"page" minimum:"0"`
+
+	// The list of orders. Its search form sends empty fields.
+	Search    string     `query:"q" empty:"ok"`
+	State     sale.State `query:"state" empty:"ok" enum:"waiting,held,confirmed,cancelled,expired,refunded"`
+	After     int        `query:"after" minimum:"0"`
+	OpenOrder string     `query:"order"`
+}
+
+// A salePage is a sale at one moment.
 type salePage struct {
 	sale.Summary
-	Query url.Values
+	View  saleView
+	query url.Values // the view's, for links
 
 	Gauge         gauge
 	Classes       []classRow
@@ -34,7 +54,7 @@ type salePage struct {
 
 	Claims      []lock.Claim
 	LockTrouble bool
-	Crowd       *crowdReport // nil unless one may be sent
+	Crowd       *demo.Report // nil unless one may be sent
 
 	// These answer a form.
 	Trouble string
@@ -47,17 +67,19 @@ type classRow struct {
 	Gauge gauge
 }
 
-func newSalePage(r *http.Request) *salePage {
-	return &salePage{Query: r.URL.Query(), Form: url.Values{"key": {rand.Text()}}}
+func newSalePage(r *http.Request, view saleView) *salePage {
+	return &salePage{Summary: sale.Summary{Name: view.Sale}, View: view, query: r.URL.Query(), Form: url.Values{"key": {rand.Text()}}}
 }
 
-func (c *Console) showSale(w http.ResponseWriter, r *http.Request) {
-	c.renderSale(w, r, http.StatusOK, newSalePage(r))
+func (c *Console) showSale(w http.ResponseWriter, r *http.Request, view saleView) {
+	c.renderSale(w, r, http.StatusOK, newSalePage(r, view))
 }
 
 func (c *Console) renderSale(w http.ResponseWriter, r *http.Request, status int, p *salePage) {
+	ctx, cancel := context.WithTimeout(r.Context(), request.ReadTime)
+	defer cancel()
 	var seats sale.SeatMap
-	err := c.Office.View(r.Context(), r.PathValue("sale"), func(s *sale.Sale) {
+	err := c.Office.View(ctx, p.Name, func(s *sale.Sale) {
 		p.read(s, time.Now())
 		seats, _ = s.SeatMap("") // only an unknown class fails
 	})
@@ -70,33 +92,54 @@ func (c *Console) renderSale(w http.ResponseWriter, r *http.Request, status int,
 		return
 	}
 	p.Map = newSeatMap(seats.Plans(), p)
-	p.Crowd = c.demo.report(p.Summary)
-
-	ctx, cancel := context.WithTimeout(r.Context(), briefWait)
-	defer cancel()
-	p.Claims, err = c.Locks.Inspect(ctx, p.LockName())
-	p.LockTrouble = err != nil
+	if err := p.checkView(); err != nil && p.Trouble == "" {
+		status, p.Trouble = http.StatusNotFound, err.Error()
+	}
+	p.Crowd = c.Demo.Report(p.Summary)
+	p.Claims, p.LockTrouble = c.claims(ctx, p.LockName())
 	c.render(w, status, "sale", p)
 }
 
+func (c *Console) claims(ctx context.Context, name string) (claims []lock.Claim, failed bool) {
+	locks := c.Office.Locks()
+	if locks == nil {
+		return nil, true
+	}
+	ctx, cancel := context.WithTimeout(ctx, briefWait)
+	defer cancel()
+	claims, err := locks.Inspect(ctx, name)
+	return claims, err != nil
+}
+
+// checkView names a part that the address asks for and the sale lacks.
+func (p *salePage) checkView() error {
+	switch v := p.View; {
+	case v.OpenOrder != "" && p.Order == nil:
+		return invalid("order", "the sale has no such order")
+	case v.OpenClass+v.OpenCar+v.Seat != "" && p.Map.Open == nil:
+		return invalid("car", "the sale has no such car in that class")
+	}
+	return nil
+}
+
 func (p *salePage) read(s *sale.Sale, now time.Time) {
-	p.Summary, p.Chart = s.Summary(now), newChart(s, now, p.Query.Get("span"))
+	p.Summary, p.Chart = s.Summary(now), newChart(s, now, p.View.Span)
 	for i, usage := range s.Usage() {
 		class := p.Availability[i]
 		p.Gauge.add(usage)
 		p.Classes = append(p.Classes, classRow{class, gauge(usage)})
 		p.Free, p.Waiting = p.Free+class.Available, p.Waiting+class.Waiting
 	}
-	p.Order = findOrder(s, p.Query.Get("order"))
+	p.Order = findOrder(s, p.View.OpenOrder)
 	p.Rows, p.NextRows = p.search(s)
 }
 
 func (p *salePage) search(s *sale.Sale) (orders []sale.Order, next int) {
-	text := strings.TrimSpace(p.Query.Get("q"))
+	text := strings.TrimSpace(p.View.Search)
 	if order := findOrder(s, text); order != nil {
 		return []sale.Order{*order}, 0
 	}
-	filter := sale.Filter{Buyer: text, State: sale.State(p.Query.Get("state")), After: p.number("after"), Limit: ordersPerPage}
+	filter := sale.Filter{Buyer: text, State: p.View.State, After: p.View.After, Limit: ordersPerPage}
 	if filter.State == sale.Waiting {
 		return s.Orders(filter) // a queue is read from its front
 	}
@@ -117,16 +160,10 @@ func findOrder(s *sale.Sale, text string) *sale.Order {
 	return &order
 }
 
-// number returns a count from the query, or 0.
-func (p *salePage) number(name string) int {
-	n, _ := strconv.ParseInt(p.Query.Get(name), 10, 32)
-	return max(int(n), 0)
-}
-
 // With returns the page's address with pairs of names and values changed in its
 // query. An empty value removes the name.
 func (p *salePage) With(pairs ...string) string {
-	query := maps.Clone(p.Query)
+	query := maps.Clone(p.query)
 	for i := 0; i < len(pairs); i += 2 {
 		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
 			query.Del(pairs[i])

@@ -7,7 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
+	"github.com/ticketlock/ticketlock/internal/ticketd/request"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -21,15 +22,23 @@ type salesPage struct {
 }
 
 type saleCard struct {
-	office.Listing
+	catalogue.Listing
 	Summary sale.Summary
 	Gauge   gauge
 	Trouble string
 }
 
-func (c *Console) showSales(w http.ResponseWriter, r *http.Request) {
-	page := salesPage{Prefix: strings.TrimSpace(r.FormValue("q"))}
-	listings, err := c.list(r.Context(), page.Prefix, r.FormValue("after"))
+// A salesView is the address of the list of sales.
+type salesView struct {
+	Prefix string `query:"q" empty:"ok"`
+	After  string `query:"after" empty:"ok"`
+}
+
+func (c *Console) showSales(w http.ResponseWriter, r *http.Request, view salesView) {
+	ctx, cancel := context.WithTimeout(r.Context(), request.ReadTime)
+	defer cancel()
+	page := salesPage{Prefix: strings.TrimSpace(view.Prefix)}
+	listings, err := c.list(ctx, page.Prefix, view.After)
 	if err != nil {
 		c.renderError(w, err)
 		return
@@ -37,7 +46,7 @@ func (c *Console) showSales(w http.ResponseWriter, r *http.Request) {
 	if len(listings) > salesPerPage {
 		listings, page.Next = listings[:salesPerPage], listings[salesPerPage-1].Name
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), briefWait)
+	ctx, cancel = context.WithTimeout(ctx, briefWait)
 	defer cancel()
 	var loading sync.WaitGroup
 	page.Cards = make([]saleCard, len(listings))
@@ -49,7 +58,7 @@ func (c *Console) showSales(w http.ResponseWriter, r *http.Request) {
 }
 
 // list returns a page of the sales whose names begin with prefix, and one more if there is.
-func (c *Console) list(ctx context.Context, prefix, after string) ([]office.Listing, error) {
+func (c *Console) list(ctx context.Context, prefix, after string) ([]catalogue.Listing, error) {
 	if n := len(prefix); n > 0 && after == "" {
 		after = prefix[:n-1] + string([]byte{prefix[n-1] - 1, 0xff}) // no name sorts between this and the prefix
 	}
@@ -62,7 +71,7 @@ func (c *Console) list(ctx context.Context, prefix, after string) ([]office.List
 	return listings, err
 }
 
-func (c *Console) card(ctx context.Context, listing office.Listing) saleCard {
+func (c *Console) card(ctx context.Context, listing catalogue.Listing) saleCard {
 	card := saleCard{Listing: listing}
 	err := c.Office.View(ctx, listing.Name, func(s *sale.Sale) {
 		card.Summary, card.Gauge = s.Summary(time.Now()), totalOf(s.Usage())

@@ -48,13 +48,13 @@ func paginate(items, perPage, page int) (from, to int, p pager) {
 
 func newSeatMap(plans []sale.Plan, p *salePage) (m seatMap) {
 	if i := slices.IndexFunc(plans, func(plan sale.Plan) bool {
-		return plan.Name == p.Query.Get("car") && plan.Class == p.Query.Get("class")
+		return plan.Name == p.View.OpenCar && plan.Class == p.View.OpenClass
 	}); i >= 0 {
-		m.Open, m.Pager = newOpenCar(&plans[i], p.Definition.Stops, p.number("page"))
+		m.Open, m.Pager = newOpenCar(&plans[i], p.Definition.Stops, p.View.Page)
 		return m
 	}
 	var from, to, seats, cells int
-	from, to, m.Pager = paginate(len(plans), carsPerPage, p.number("page"))
+	from, to, m.Pager = paginate(len(plans), carsPerPage, p.View.Page)
 	for _, plan := range plans {
 		seats, cells = seats+plan.Seats, cells+plan.Seats*plan.Legs
 	}

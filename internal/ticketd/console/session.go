@@ -58,15 +58,20 @@ func (c *Console) private(handle http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
-	key, page := strings.TrimSpace(r.PostFormValue("key")), signInPage{Sale: r.PostFormValue("sale")}
-	switch c.Keys.Role(key) {
+type signInForm struct {
+	Key  string `form:"key" empty:"ok"`
+	Sale string `form:"sale" empty:"ok"`
+}
+
+func (c *Console) signIn(w http.ResponseWriter, r *http.Request, form signInForm) {
+	key, page := strings.TrimSpace(form.Key), signInPage{Sale: form.Sale}
+	switch role := c.Keys.Role(key); role {
 	case access.Admin:
 		c.admit(w, r, key, page.Sale)
 		return
-	case access.Shop:
-		page.Error = "That is the shop key. The console needs the admin key."
-	default:
+	case access.Shop, access.Reader:
+		page.Error = "That is the " + role.String() + " key. The console needs the admin key."
+	case access.Nobody:
 		page.Error = "That is not the admin key."
 	}
 	c.Log.Warn("console sign-in refused", "peer", r.RemoteAddr)
@@ -84,7 +89,7 @@ func (c *Console) admit(w http.ResponseWriter, r *http.Request, key, sale string
 	http.Redirect(w, r, next, http.StatusSeeOther)
 }
 
-func (c *Console) signOut(w http.ResponseWriter, r *http.Request) {
+func (c *Console) signOut(w http.ResponseWriter, r *http.Request, _ struct{}) {
 	setCookie(w, r, "", -1)
 	http.Redirect(w, r, Root, http.StatusSeeOther)
 }

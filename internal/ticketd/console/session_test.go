@@ -67,7 +67,7 @@ func TestFormsOfOtherOriginsAreRefused(t *testing.T) {
 			t.Errorf("%v: status %d", header, w.Code)
 		}
 	}
-	s.expect(200, trainPage+"?"+buy.Encode(), nil) // a link is no form
+	s.expect(400, trainPage+"?"+buy.Encode(), nil) // a link is no form
 	if orders := s.orders(); len(orders) > 0 {
 		t.Errorf("another site bought %v", orders)
 	}

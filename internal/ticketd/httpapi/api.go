@@ -1,26 +1,25 @@
 // Package httpapi serves an office over HTTP, as docs/api.md describes.
 //
-// Every route is declared with huma, which validates requests and writes the
-// OpenAPI document. The two that carry nearly all traffic also have a shortcut,
-// which takes the well-formed requests and leaves the rest to the declared route.
+// A route is one call of register, with a handler whose input is a tagged struct
+// and whose output is the answer's body. From that follow its key check, its
+// parser (package request), its time limit, the bound on what its slow readers
+// hold in memory, and its part of the OpenAPI document.
 package httpapi
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"io"
 	"log/slog"
 	"net/http"
-	"reflect"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/segmentio/encoding/json"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/outbox"
+	"github.com/ticketlock/ticketlock/internal/ticketd/request"
 )
 
 // Keys say what a key may do. They are an [access.Keys] or an [access.Ring].
@@ -41,8 +40,10 @@ type API struct {
 	keys    Keys
 	log     *slog.Logger
 	mux     *http.ServeMux
-	huma    huma.API
+	spec    *huma.OpenAPI
 	methods map[string][]string // of each path
+	reads   readLimit
+	outbox  *outbox.Outbox
 
 	// Header values that all responses share.
 	replica, jsonType, problemType []string
@@ -55,40 +56,22 @@ type API struct {
 func New(o *office.Office, options Options) *API {
 	a := &API{
 		office: o, keys: options.Keys, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		mux: http.NewServeMux(), methods: map[string][]string{},
+		mux: http.NewServeMux(), spec: newSpec(), methods: map[string][]string{},
+		reads: readLimit{limit: request.ReadTime}, outbox: outbox.New(answerBudget),
 		replica:  []string{strings.ToLower(rand.Text()[:8])},
-		jsonType: []string{"application/json"}, problemType: []string{problemType},
+		jsonType: []string{jsonType}, problemType: []string{problemType},
 	}
 	a.draining, a.drain = context.WithCancel(context.Background())
-	a.huma = huma.NewAPI(config(), adapter{a})
 	a.saleRoutes()
+	a.seatRoutes()
 	a.orderRoutes()
 	a.feedRoutes()
 	a.exportRoute()
-	a.routingRoute()
 	a.serviceRoutes()
 	a.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		a.writeProblem(w, newProblem(http.StatusNotFound, "not_found", "there is no such route; see /openapi.json"))
+		a.writeProblem(w, newProblem(notFound, "there is no such route; see /openapi.json"))
 	})
 	return a
-}
-
-func config() huma.Config {
-	c := huma.DefaultConfig("ticketd", "1")
-	c.Info.Description = "Sells tickets from any number of replicas, and never one twice."
-	c.OpenAPIPath, c.DocsPath, c.SchemasPath, c.CreateHooks = "", "", "", nil
-	c.RejectUnknownQueryParameters = true
-	c.Transformers = []huma.Transformer{asProblem}
-	format := huma.Format{Marshal: encode, Unmarshal: huma.DefaultJSONFormat.Unmarshal}
-	c.Formats = map[string]huma.Format{"application/json": format, "json": format}
-	c.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
-	return c
-}
-
-func encode(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
 }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -100,78 +83,23 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (a *API) Replica() string { return a.replica[0] }
 
 // Mount adds a handler that is no part of the API, for those who have a role.
-// The pattern is that of an [http.ServeMux].
+// The pattern is that of an [http.ServeMux]. One with a method is a single
+// route, which takes no query and no body; one without checks its own requests.
 func (a *API) Mount(pattern string, role access.Role, handler http.Handler) {
-	a.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		if a.authorize(w, r, role) {
-			handler.ServeHTTP(w, r)
-		}
-	})
-}
-
-// A route is an operation and who may call it.
-type route struct {
-	pattern     string // "METHOD /path"
-	id, summary string
-	role        access.Role
-	status      int    // on success; default 200
-	maxBody     int64  // default 64 KiB
-	streams     string // the media type, if the response is not JSON
-	// shortcut may answer a request. If it returns false, the route does.
-	shortcut func(http.ResponseWriter, *http.Request) bool
-}
-
-// body is the input or output of a route that has nothing but a body.
-type body[T any] struct{ Body T }
-
-func reply[T any](value T, err error) (*body[T], error) { return &body[T]{value}, err }
-
-func register[In, Out any](a *API, r route, handle func(context.Context, *In) (*Out, error)) {
-	huma.Register(a.huma, a.operation(r), func(ctx context.Context, in *In) (*Out, error) {
-		out, err := handle(ctx, in)
-		if err != nil {
-			problem := a.problem(err)
-			return nil, &problem
-		}
-		return out, nil
-	})
-}
-
-func (a *API) operation(r route) huma.Operation {
-	method, path, _ := strings.Cut(r.pattern, " ")
-	problem := a.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[Problem](), true, "")
-	op := huma.Operation{
-		Method: method, Path: path, OperationID: r.id, Summary: r.summary,
-		DefaultStatus: r.status, MaxBodyBytes: cmp.Or(r.maxBody, 64<<10), Metadata: map[string]any{"route": r},
-		Responses: map[string]*huma.Response{
-			"default": {Description: "A refusal or a failure", Content: map[string]*huma.MediaType{problemType: {Schema: problem}}},
-		},
+	if !strings.Contains(pattern, " ") {
+		a.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if a.authorize(w, r, role) {
+				handler.ServeHTTP(w, r)
+			}
+		})
+		return
 	}
-	if r.streams != "" {
-		op.Responses["200"] = &huma.Response{Description: "OK", Content: map[string]*huma.MediaType{r.streams: {Schema: &huma.Schema{Type: "string"}}}}
-	}
-	if r.role != access.Nobody {
-		op.Security = []map[string][]string{{"key": {}}}
-	}
-	if r.role == access.Admin {
-		op.Description = "Needs the admin key."
-	}
-	return op
-}
-
-// adapter mounts huma's operations behind the key check and the shortcuts.
-type adapter struct{ *API }
-
-func (a adapter) Handle(op *huma.Operation, handle func(huma.Context)) {
-	route, _ := op.Metadata["route"].(route)
-	a.allow(op.Method, op.Path)
-	a.mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
-		if !a.authorize(w, r, route.role) || route.shortcut != nil && route.shortcut(w, r) {
-			return
-		}
-		r.Header.Del("Content-Type") // bodies are JSON, also when curl calls them a form
-		handle(humago.NewContext(op, r, w))
-	})
+	a.mux.Handle(pattern, newHandler(a, route{pattern: pattern, role: role}, request.NewParser[nothing](),
+		func(c *call, _ *nothing) (nothing, error) {
+			c.begun = true
+			handler.ServeHTTP(c.w, c.r)
+			return nothing{}, nil
+		}))
 }
 
 // allow notes a path's method, for the answer to other methods.
@@ -182,31 +110,26 @@ func (a *API) allow(method, path string) {
 	a.mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 		allowed := strings.Join(a.methods[path], ", ")
 		w.Header().Set("Allow", allowed)
-		a.writeProblem(w, newProblem(http.StatusMethodNotAllowed, "method_not_allowed", "this route takes "+allowed))
+		a.writeProblem(w, newProblem(methodNotAllowed, "this route takes "+allowed))
 	})
 }
 
+// authorize reports whether a request's key has a role, and answers it if not.
 func (a *API) authorize(w http.ResponseWriter, r *http.Request, need access.Role) bool {
 	has := access.Nobody
-	if scheme, key, _ := strings.Cut(header(r, "Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		has = a.keys.Role(strings.TrimSpace(key))
+	if values := r.Header["Authorization"]; len(values) == 1 {
+		if scheme, key, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
+			has = a.keys.Role(strings.TrimSpace(key))
+		}
 	}
 	switch {
 	case has >= need:
 		return true
 	case has == access.Nobody:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		a.writeProblem(w, newProblem(http.StatusUnauthorized, "unauthorized", "send a valid key as Authorization: Bearer KEY"))
+		a.writeProblem(w, newProblem(unauthorized, "send a valid key as Authorization: Bearer KEY"))
 	default:
-		a.writeProblem(w, newProblem(http.StatusForbidden, "forbidden", "this route needs the admin key"))
+		a.writeProblem(w, newProblem(forbidden, "this route needs the "+need.String()+" key, and that is the "+has.String()+" key"))
 	}
 	return false
-}
-
-// header is Header.Get for a name that is canonical already.
-func header(r *http.Request, name string) string {
-	if values := r.Header[name]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
 }

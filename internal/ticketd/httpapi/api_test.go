@@ -7,13 +7,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -38,7 +35,8 @@ func TestAShopsWholeFlow(t *testing.T) {
 
 	order := decode[sale.Order](t, first)
 	post := "POST /v1/orders/" + order.Number
-	s.want(200, post+"/extend", "", asShop)
+	s.wantRefused("tickets", post+"/cancel", fmt.Sprintf(`{"tickets":[%q]}`, order.Tickets[0].ID))
+	s.want(200, post+"/extend", "{}", asShop)
 	wantText(t, s.want(200, post+"/confirm", "", asShop), `"state":"confirmed"`)
 	s.wantProblem(409, "order_confirmed", post+"/cancel", "", asShop)
 	s.wantProblem(422, "invalid_request", post+"/refund", `{"tickets":[]}`)
@@ -82,6 +80,7 @@ func TestBadInputGetsAProblemAndSellsNothing(t *testing.T) {
 		{413, "body_too_large", buy, `{"buyer":"` + strings.Repeat("x", 70_000) + `"}`},
 		{422, "invalid_request", buy, `null`},
 		{422, "invalid_request", buy, `[]`},
+		{422, "invalid_request", buy, `{"seats":[null]}`},
 		{422, "invalid_request", buy, `{"qty":2}`},
 		{422, "invalid_request", buy, `{"Key":"k"}`},
 		{422, "invalid_request", buy, `{"quantity":"2"}`},
@@ -133,66 +132,14 @@ func TestABodyCutShortBuysNothing(t *testing.T) {
 	}
 }
 
-// A body of unknown length always takes the declared route.
-func TestTheShortcutAnswersAsTheRouteDoes(t *testing.T) {
-	s := start(t)
-	for i, body := range []string{``, `{"buyer":"<li>","Quantity":1}`, ` {"letters":"f","buyer":null}`, `{"quantity":6}`, `{"to":"Paris"}`, `{"x":1}`} {
-		key := fmt.Sprint("Idempotency-Key: ", i)
-		s.send(buy, strings.NewReader(body), key)
-		short, routed := s.send(buy, strings.NewReader(body), key), s.send(buy, io.MultiReader(strings.NewReader(body)), key)
-		short.header.Del("Date")
-		routed.header.Del("Date")
-		if fmt.Sprint(short) != fmt.Sprint(routed) {
-			t.Errorf("%s:\nshortcut %v\nroute    %v", body, short, routed)
-		}
-	}
-	const path = "GET /v1/sales/train/availability?from=%E9%95%BF%E6%B2%99%E5%8D%97"
-	if short, routed := s.want(200, path, ""), s.want(200, path+"&&", ""); short.body != routed.body {
-		t.Errorf("shortcut %s\nroute    %s", short.body, routed.body)
-	}
-}
-
-func TestEveryRouteChecksItsKeyAndIsDocumented(t *testing.T) {
-	s := start(t)
-	manual, err := os.ReadFile("../../../docs/api.md")
-	check(t, err)
-	adminOnly := regexp.MustCompile(`^PUT|/(pause|resume|block|unblock|export\.csv)$`)
-	spec := s.want(200, "GET /openapi.json", "")
-	for path, methods := range decode[struct {
-		Paths map[string]map[string]struct{}
-	}](t, spec).Paths {
-		for method := range methods {
-			target := strings.ToUpper(method) + " " + path
-			if !strings.Contains(string(manual), "`"+target+"`") {
-				t.Errorf("the manual lacks %s", target)
-			}
-			if target = strings.NewReplacer("{", "", "}", "").Replace(target); path == "/healthz" || path == "/readyz" {
-				s.want(200, target, "", "Authorization: ")
-				continue
-			}
-			for _, wrong := range []string{"", "Bearer", "Bearer " + adminKey + "x", "Basic " + adminKey} {
-				s.wantProblem(401, "unauthorized", target, "", "Authorization: "+wrong)
-			}
-			if a := s.send(target, nil, asShop); (a.status == 403) != adminOnly.MatchString(target) {
-				t.Errorf("%s with the shop key: %d", target, a.status)
-			}
-		}
-	}
-	for _, ref := range regexp.MustCompile(`#/components/schemas/(\w+)`).FindAllStringSubmatch(spec.body, -1) {
-		wantText(t, spec, `"`+ref[1]+`":{`)
-	}
-}
-
 func TestAnOutageIsA503WithRetryAfter(t *testing.T) {
 	s := start(t)
-	s.locks.Close()
-	for _, target := range []string{buy, "POST /v1/sales/train/pause", "GET /readyz"} {
-		if a := s.wantProblem(503, "lock_unavailable", target, ""); a.header.Get("Retry-After") == "" {
+	s.store.Close()
+	for _, target := range []string{"GET /v1/sales/train/availability", "GET /v1/sales", "GET /readyz"} {
+		if a := s.wantProblem(503, "store_unavailable", target, ""); a.header.Get("Retry-After") == "" {
 			t.Errorf("%s has no Retry-After", target)
 		}
 	}
-	s.store.Close()
-	s.wantProblem(503, "store_unavailable", "GET /v1/sales/train/availability", "")
 	s.want(200, "GET /healthz", "")
 }
 
@@ -201,8 +148,7 @@ func TestDrainingFinishesOrdersAndEndsStreams(t *testing.T) {
 	stream, err := s.open("GET /v1/sales/train/events/stream", nil)
 	check(t, err)
 	defer stream.Body.Close()
-	hold, err := s.locks.Mutex(office.LockName("train")).Lock(t.Context())
-	check(t, err)
+	s.store.appends.Lock()
 	status := make(chan int, 1)
 	go func() {
 		defer close(status)
@@ -211,13 +157,13 @@ func TestDrainingFinishesOrdersAndEndsStreams(t *testing.T) {
 			response.Body.Close()
 		}
 	}()
-	for s.api.office.Load().Queued == 0 {
+	for s.store.appending.Load() == 0 {
 		time.Sleep(time.Millisecond)
 	}
 	go s.stop() //nolint:errcheck // checked below
 	_, err = io.Copy(io.Discard, stream.Body)
 	check(t, err)
-	check(t, hold.Unlock())
+	s.store.appends.Unlock()
 	if got := <-status; got != http.StatusCreated {
 		t.Fatalf("the queued order got %d", got)
 	}

@@ -2,17 +2,12 @@ package httpapi
 
 import (
 	"bytes"
-	"context"
 	"encoding/csv"
 	"mime"
-	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
@@ -22,25 +17,27 @@ import (
 const exportHeader = "\uFEFForder,ticket,state,buyer,class,car,seat,from,to,order_quantity,created_at_utc\r\n"
 
 func (a *API) exportRoute() {
-	register(a, route{pattern: "GET /v1/sales/{sale}/export.csv", id: "export-sale", summary: "Download every ticket as CSV", role: access.Admin, streams: "text/csv"}, a.export)
+	register(a, route{pattern: "GET /v1/sales/{sale}/export.csv", id: "export-sale", summary: "Download every ticket as CSV", role: access.Admin, media: "text/csv"}, a.export)
 }
 
-func (a *API) export(ctx context.Context, in *SalePath) (*huma.StreamResponse, error) {
-	page := sale.Filter{Limit: 2000}
-	orders, next, err := a.office.Orders(ctx, in.Sale, page)
-	return &huma.StreamResponse{Body: func(c huma.Context) {
-		_, w := humago.Unwrap(c)
-		w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": in.Sale + ".csv"}))
-		for b := bytes.NewBufferString(exportHeader); err == nil; b.Reset() {
-			writeRows(b, orders)
-			if page.After = next; writePiece(w, b.Bytes()) != nil || next == 0 {
-				return
-			}
-			orders, next, err = a.office.Orders(ctx, in.Sale, page)
+func (a *API) export(c *call, in *salePath) (nothing, error) {
+	for page := (sale.Filter{Limit: 2000}); ; {
+		orders, next, err := a.office.Orders(c.ctx, in.Sale, page)
+		if err != nil {
+			return nothing{}, err
 		}
-		panic(http.ErrAbortHandler) // breaks the connection, so that part of a file cannot pass for all of it
-	}}, err
+		var b bytes.Buffer
+		if page.After == 0 {
+			c.setHeader("Content-Type", "text/csv; charset=utf-8")
+			c.setHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": in.Sale + ".csv"}))
+			b.WriteString(exportHeader)
+		}
+		writeRows(&b, orders)
+		if err := c.write(b.Bytes()); err != nil || next == 0 {
+			return nothing{}, err
+		}
+		page.After = next
+	}
 }
 
 // writeRows writes a row for each ticket, and one for an order that has none.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 const (
 	adminKey = "admin-secret"
 	shopKey  = "shop-secret"
+	readKey  = "read-secret"
 
 	trainSale = `{"stops":[{"name":"广州南"},{"name":"长沙南"},{"name":"上海虹桥"}],
 		"classes":[{"name":"second","cars":[{"name":"2","seats":5,"row":"ABC|DF"}]}]}`
@@ -30,27 +32,27 @@ const (
 
 // A service is a replica on a loopback port, with the sale "train".
 type service struct {
-	*testing.T
+	testing.TB
 	api    *API
 	url    string
-	store  ledger.Store
-	locks  *lock.Client
+	store  *slowStore
 	client *http.Client
 	stop   func() error // drains
 }
 
-func start(t *testing.T) *service {
+func start(t testing.TB) *service {
 	t.Helper()
-	store, err := sqlledger.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
+	opened, err := sqlledger.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
 	check(t, err)
+	store := &slowStore{Store: opened}
 	locks, err := lock.New(t.Context(), memory.New(), lock.WithTTL(time.Hour))
 	check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	sales := office.New(store, locks, office.Options{Patience: time.Minute})
 	s := &service{
-		T: t, url: "http://" + listener.Addr().String(), store: store, locks: locks, client: &http.Client{Transport: &http.Transport{}},
-		api: New(sales, Options{Keys: access.Keys{Admin: []string{adminKey}, Shop: []string{shopKey}}}),
+		TB: t, url: "http://" + listener.Addr().String(), store: store, client: &http.Client{Transport: &http.Transport{}},
+		api: New(sales, Options{Keys: access.Keys{Admin: []string{adminKey}, Shop: []string{shopKey}, Read: []string{readKey}}}),
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	served := make(chan error, 1)
@@ -70,13 +72,35 @@ func start(t *testing.T) *service {
 	return s
 }
 
+// A slowStore makes reads or appends wait while their mutex is locked.
+type slowStore struct {
+	ledger.Store
+	reads, appends sync.RWMutex
+	appending      atomic.Int32
+}
+
+func (s *slowStore) Read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
+	s.reads.RLock()
+	defer s.reads.RUnlock()
+	return s.Store.Read(ctx, name, after, maxBytes)
+}
+
+func (s *slowStore) Append(ctx context.Context, name string, a ledger.Append) error {
+	s.appending.Add(1)
+	defer s.appending.Add(-1)
+	s.appends.RLock()
+	defer s.appends.RUnlock()
+	return s.Store.Append(ctx, name, a)
+}
+
 type answer struct {
 	status int
 	header http.Header
 	body   string
 }
 
-// open sends "METHOD /path" with the admin key, and headers as "Name: value".
+// open sends "METHOD /path" with the admin key, and headers as "Name: value",
+// or as "+Name: value" to repeat one.
 func (s *service) open(target string, body io.Reader, headers ...string) (*http.Response, error) {
 	method, path, _ := strings.Cut(target, " ")
 	request, err := http.NewRequestWithContext(s.Context(), method, s.url+path, body)
@@ -85,7 +109,11 @@ func (s *service) open(target string, body io.Reader, headers ...string) (*http.
 	}
 	for _, header := range append([]string{"Authorization: Bearer " + adminKey}, headers...) {
 		name, value, _ := strings.Cut(header, ": ")
-		request.Header.Set(name, value)
+		if name, again := strings.CutPrefix(name, "+"); again {
+			request.Header.Add(name, value)
+		} else {
+			request.Header.Set(name, value)
+		}
 	}
 	return s.client.Do(request)
 }
@@ -93,10 +121,10 @@ func (s *service) open(target string, body io.Reader, headers ...string) (*http.
 func (s *service) send(target string, body io.Reader, headers ...string) answer {
 	s.Helper()
 	response, err := s.open(target, body, headers...)
-	check(s.T, err)
+	check(s.TB, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	check(s.T, err)
+	check(s.TB, err)
 	if response.Header.Get("Ticketd-Replica") != s.api.Replica() {
 		s.Errorf("%s does not name the replica", target)
 	}
@@ -115,26 +143,26 @@ func (s *service) want(status int, target, body string, headers ...string) answe
 func (s *service) wantProblem(status int, code, target, body string, headers ...string) answer {
 	s.Helper()
 	a := s.want(status, target, body, headers...)
-	if p := decode[Problem](s.T, a); string(p.Code) != code || p.Status != status || p.Detail == "" || a.header.Get("Content-Type") != problemType {
+	if p := decode[Problem](s.TB, a); string(p.Code) != code || p.Status != status || p.Detail == "" || a.header.Get("Content-Type") != problemType {
 		s.Fatalf("%s %.80s: %s as %s, want code %s", target, body, a.body, a.header.Get("Content-Type"), code)
 	}
 	return a
 }
 
-func decode[T any](t *testing.T, a answer) (value T) {
+func decode[T any](t testing.TB, a answer) (value T) {
 	t.Helper()
 	check(t, json.Unmarshal([]byte(a.body), &value))
 	return value
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func wantText(t *testing.T, a answer, parts ...string) {
+func wantText(t testing.TB, a answer, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(a.body, part) {

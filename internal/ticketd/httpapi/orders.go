@@ -1,17 +1,18 @@
 package httpapi
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
 	"net/http"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
-// An OrderPath names an order.
-type OrderPath struct {
+const (
+	replayedHeader = "Idempotent-Replayed"
+	saleHeader     = "Ticketd-Sale"
+)
+
+type orderPath struct {
 	Number string `path:"number"`
 }
 
@@ -21,98 +22,108 @@ type OrderPage struct {
 	Next   int          `json:"next,omitempty" doc:"Pass this as after for the next page. Absent on the last"`
 }
 
-// A RefundRequest picks the tickets to refund.
+// A RefundRequest picks the tickets to refund. Some languages write an empty
+// selection as null, so null is refused: it must not refund everything.
 type RefundRequest struct {
-	Tickets ticketIDs `json:"tickets,omitempty" nullable:"false" doc:"Their ids. Default: all"`
+	Tickets []string `json:"tickets,omitempty" nullable:"false" doc:"Their ids. Default: all"`
 }
 
-// ticketIDs reads null as an empty list, which is refused. Some languages write
-// an empty selection that way, and it must not refund everything.
-type ticketIDs []string
-
-func (ids *ticketIDs) UnmarshalJSON(text []byte) error {
-	var list []string
-	err := json.Unmarshal(text, &list)
-	*ids = append(ticketIDs{}, list...)
-	return err
+// A SaleName is the sale that an order number leads to.
+type SaleName struct {
+	Sale string `json:"sale"`
 }
 
 func (a *API) orderRoutes() {
-	register(a, route{pattern: "POST /v1/sales/{sale}/orders", id: "place-order", summary: "Hold tickets, or wait for them", role: access.Shop, status: http.StatusCreated, shortcut: a.purchaseShortcut}, a.purchase)
-	register(a, route{pattern: "GET /v1/sales/{sale}/orders", id: "list-orders", summary: "List orders, oldest first", role: access.Shop}, a.listOrders)
-	register(a, route{pattern: "GET /v1/orders/{number}", id: "get-order", summary: "Show an order", role: access.Shop}, a.showOrder)
+	register(a, route{
+		pattern: "POST /v1/sales/{sale}/orders", id: "place-order", summary: "Hold tickets, or wait for them", role: access.Shop,
+		status: http.StatusCreated, headers: map[string]string{replayedHeader: "true if an earlier request with this key placed the order"},
+	}, a.purchase)
+	register(a, route{pattern: "GET /v1/sales/{sale}/orders", id: "list-orders", summary: "List orders, oldest first", role: access.Reader}, a.listOrders)
+	register(a, route{pattern: "GET /v1/orders/{number}", id: "get-order", summary: "Show an order", role: access.Reader}, a.showOrder)
+	register(a, route{
+		pattern: "GET /v1/orders/{number}/sale", id: "get-order-sale", summary: "Name the sale of an order number, without loading it", role: access.Reader,
+		headers: map[string]string{saleHeader: "As in the body, for a proxy that routes by sale"},
+	}, a.saleOfOrder)
 	register(a, route{pattern: "POST /v1/orders/{number}/confirm", id: "confirm-order", summary: "Turn a hold into a sale", role: access.Shop}, a.confirm)
 	register(a, route{pattern: "POST /v1/orders/{number}/cancel", id: "cancel-order", summary: "End a hold or a wait", role: access.Shop}, a.cancel)
 	register(a, route{pattern: "POST /v1/orders/{number}/extend", id: "extend-order", summary: "Extend a hold, once", role: access.Shop}, a.extend)
 	register(a, route{pattern: "POST /v1/orders/{number}/refund", id: "refund-order", summary: "Return confirmed tickets to the stock", role: access.Shop}, a.refund)
 }
 
-const replayedHeader = "Idempotent-Replayed"
-
-type purchaseOutput struct {
-	Replayed string `header:"Idempotent-Replayed" doc:"true if an earlier request with this key placed the order"`
-	Body     sale.Order
-}
-
-func (a *API) purchase(ctx context.Context, in *struct {
-	SalePath
-	Key  string `header:"Idempotency-Key" doc:"Makes the request safe to repeat, on any replica"`
-	Body *sale.Purchase
-}) (*purchaseOutput, error) {
-	purchase := cmp.Or(in.Body, &sale.Purchase{})
-	purchase.Key = in.Key
-	outcome, err := a.office.Do(ctx, in.Sale, purchase)
-	out := &purchaseOutput{Body: outcome.Order}
-	if !outcome.Changed {
-		out.Replayed = "true"
+func (a *API) purchase(c *call, in *struct {
+	salePath
+	Key  string `header:"Idempotency-Key" doc:"Makes the request safe to repeat, on any replica. It may be in quotes"`
+	Body sale.Purchase
+}) (sale.Order, error) {
+	if in.Body.Key = in.Key; in.Key == `""` {
+		return sale.Order{}, sale.Refusal{Code: sale.Invalid, Field: "Idempotency-Key", Detail: "is empty; give it a value, or leave it out"}
 	}
-	return out, err
+	outcome, err := a.office.Do(c.ctx, in.Sale, &in.Body)
+	if err == nil && !outcome.Changed {
+		c.setHeader(replayedHeader, "true")
+	}
+	return outcome.Order, err
 }
 
-func (a *API) listOrders(ctx context.Context, in *struct {
-	SalePath
+func (a *API) listOrders(c *call, in *struct {
+	salePath
 	Buyer string     `query:"buyer" doc:"Only this buyer's"`
 	State sale.State `query:"state" enum:"waiting,held,confirmed,cancelled,expired,refunded"`
-	After int        `query:"after" minimum:"0"`
-	Limit int        `query:"limit" minimum:"1" maximum:"1000" default:"100"`
-}) (*body[OrderPage], error) {
-	orders, next, err := a.office.Orders(ctx, in.Sale, sale.Filter{Buyer: in.Buyer, State: in.State, After: in.After, Limit: in.Limit})
-	return reply(OrderPage{orders, next}, err)
+	After int        `query:"after" minimum:"0" empty:"ok"`
+	pageSize
+}) (OrderPage, error) {
+	orders, next, err := a.office.Orders(c.ctx, in.Sale, sale.Filter{Buyer: in.Buyer, State: in.State, After: in.After, Limit: in.Limit})
+	return OrderPage{orders, next}, err
 }
 
-func (a *API) showOrder(ctx context.Context, in *OrderPath) (*body[sale.Order], error) {
+func (a *API) showOrder(c *call, in *orderPath) (sale.Order, error) {
 	number, err := sale.ParseNumber(in.Number)
 	if err != nil {
-		return nil, err
+		return sale.Order{}, err
 	}
-	return reply(a.office.Order(ctx, number))
+	return a.office.Order(c.ctx, number)
 }
 
-func (a *API) confirm(ctx context.Context, in *OrderPath) (*body[sale.Order], error) {
-	return a.changeOrder(ctx, in, func(n sale.Number) sale.Command { return sale.Confirm{Order: n} })
+func (a *API) saleOfOrder(c *call, in *orderPath) (SaleName, error) {
+	_, name, err := a.locate(c, in)
+	if err == nil {
+		c.setHeader(saleHeader, name)
+	}
+	return SaleName{name}, err
 }
 
-func (a *API) cancel(ctx context.Context, in *OrderPath) (*body[sale.Order], error) {
-	return a.changeOrder(ctx, in, func(n sale.Number) sale.Command { return sale.Cancel{Order: n} })
+func (a *API) confirm(c *call, in *orderPath) (sale.Order, error) {
+	return a.changeOrder(c, in, func(n sale.Number) sale.Command { return sale.Confirm{Order: n} })
 }
 
-func (a *API) extend(ctx context.Context, in *OrderPath) (*body[sale.Order], error) {
-	return a.changeOrder(ctx, in, func(n sale.Number) sale.Command { return sale.Extend{Order: n} })
+func (a *API) cancel(c *call, in *orderPath) (sale.Order, error) {
+	return a.changeOrder(c, in, func(n sale.Number) sale.Command { return sale.Cancel{Order: n} })
 }
 
-func (a *API) refund(ctx context.Context, in *struct {
-	OrderPath
-	Body *RefundRequest
-}) (*body[sale.Order], error) {
-	tickets := cmp.Or(in.Body, &RefundRequest{}).Tickets
-	return a.changeOrder(ctx, &in.OrderPath, func(n sale.Number) sale.Command { return sale.Refund{Order: n, Tickets: tickets} })
+func (a *API) extend(c *call, in *orderPath) (sale.Order, error) {
+	return a.changeOrder(c, in, func(n sale.Number) sale.Command { return sale.Extend{Order: n} })
 }
 
-func (a *API) changeOrder(ctx context.Context, in *OrderPath, command func(sale.Number) sale.Command) (*body[sale.Order], error) {
-	number, name, err := a.locate(ctx, in)
+func (a *API) refund(c *call, in *struct {
+	orderPath
+	Body RefundRequest
+}) (sale.Order, error) {
+	return a.changeOrder(c, &in.orderPath, func(n sale.Number) sale.Command { return sale.Refund{Order: n, Tickets: in.Body.Tickets} })
+}
+
+func (a *API) changeOrder(c *call, in *orderPath, command func(sale.Number) sale.Command) (sale.Order, error) {
+	number, name, err := a.locate(c, in)
 	if err != nil {
-		return nil, err
+		return sale.Order{}, err
 	}
-	outcome, err := a.office.Do(ctx, name, command(number))
-	return reply(outcome.Order, err)
+	outcome, err := a.office.Do(c.ctx, name, command(number))
+	return outcome.Order, err
+}
+
+// locate returns an order's number, and the name of its sale.
+func (a *API) locate(c *call, in *orderPath) (number sale.Number, name string, err error) {
+	if number, err = sale.ParseNumber(in.Number); err == nil {
+		name, err = a.office.SaleOf(c.ctx, number)
+	}
+	return number, name, err
 }

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"context"
 	"encoding/json"
 	"sync"
 
@@ -16,25 +15,17 @@ type Health struct {
 
 func (a *API) serviceRoutes() {
 	register(a, route{pattern: "GET /healthz", id: "get-health", summary: "Is the process alive?"},
-		func(context.Context, *struct{}) (*body[Health], error) { return reply(Health{"ok"}, nil) })
+		func(*call, *nothing) (Health, error) { return Health{"ok"}, nil })
 	register(a, route{pattern: "GET /readyz", id: "get-readiness", summary: "Can this replica sell?"}, a.ready)
 
-	document := sync.OnceValues(a.document)
-	register(a, route{pattern: "GET /openapi.json", id: "get-openapi", summary: "This document", role: access.Shop},
-		func(context.Context, *struct{}) (*body[json.RawMessage], error) { return reply(document()) })
+	document := sync.OnceValues(func() (json.RawMessage, error) { return json.Marshal(a.spec) })
+	register(a, route{pattern: "GET /openapi.json", id: "get-openapi", summary: "This document", role: access.Reader},
+		func(*call, *nothing) (json.RawMessage, error) { return document() })
 }
 
-func (a *API) ready(ctx context.Context, _ *struct{}) (*body[Health], error) {
+func (a *API) ready(c *call, _ *nothing) (Health, error) {
 	if a.draining.Err() != nil {
-		return nil, &office.Failure{Code: office.ShuttingDown}
+		return Health{}, &office.Failure{Code: office.ShuttingDown}
 	}
-	return reply(Health{"ok"}, a.office.Ready(ctx))
-}
-
-func (a *API) document() (json.RawMessage, error) {
-	spec := a.huma.OpenAPI()
-	// Problem takes the place of the error type that huma registers.
-	delete(spec.Components.Schemas.Map(), "ErrorModel")
-	delete(spec.Components.Schemas.Map(), "ErrorDetail")
-	return json.Marshal(spec)
+	return Health{"ok"}, a.office.Ready(c.ctx)
 }

@@ -14,7 +14,7 @@ import (
 // follow opens the feed, and returns a function that waits for the next value of a field.
 func (s *service) follow(query string, headers ...string) (next func(field string) string) {
 	response, err := s.open("GET /v1/sales/train/events/stream"+query, nil, headers...)
-	check(s.T, err)
+	check(s.TB, err)
 	s.Cleanup(func() { response.Body.Close() })
 	lines := bufio.NewScanner(response.Body)
 	return func(field string) string {

@@ -1,4 +1,4 @@
-package console
+package demo
 
 import (
 	"context"
@@ -30,11 +30,11 @@ type crowd struct {
 	sale   sale.Summary
 
 	buyers, served, refused atomic.Int64
-	ended                   atomic.Pointer[ending]
+	result                  atomic.Pointer[Result] // nil while it runs
 }
 
 func (c *crowd) run(ctx context.Context) error {
-	for _, phase := range []func(context.Context, *errgroup.Group) error{c.makeRoom, c.rush, c.fillGaps} {
+	for _, phase := range []func(context.Context, *errgroup.Group) error{c.returnEarlier, c.rush, c.fillGaps} {
 		visitors, ctx := errgroup.WithContext(ctx)
 		visitors.SetLimit(maxVisitors)
 		visitors.Go(func() error { return phase(ctx, visitors) })
@@ -45,13 +45,13 @@ func (c *crowd) run(ctx context.Context) error {
 	return nil
 }
 
-// makeRoom gives back the tickets of earlier crowds, and nobody else's.
-func (c *crowd) makeRoom(ctx context.Context, visitors *errgroup.Group) error {
+// returnEarlier gives back the tickets of earlier crowds, and nobody else's.
+func (c *crowd) returnEarlier(ctx context.Context, visitors *errgroup.Group) error {
 	for filter := (sale.Filter{Limit: 1000}); ; {
 		orders, next, err := c.office.Orders(ctx, c.sale.Name, filter)
 		for _, order := range orders {
 			if strings.HasPrefix(order.Buyer, crowdPrefix) && (order.State == sale.Held || order.State == sale.Confirmed) {
-				visitors.Go(func() error { return c.settle(ctx, order, false) })
+				visitors.Go(func() error { return c.finish(ctx, order, false) })
 			}
 		}
 		if filter.After = next; next == 0 {
@@ -73,9 +73,9 @@ func (c *crowd) rush(ctx context.Context, visitors *errgroup.Group) error {
 			if rand.N(2) == 0 {
 				from = 0
 			}
-			wish := c.wish(c.classAt(rand.N(capacity)), from, from+1+rand.N(c.legs()-from), 1+rand.N(2))
+			purchase := c.purchase(c.classAt(rand.N(capacity)), from, from+1+rand.N(c.legs()-from), 1+rand.N(2))
 			visitors.Go(func() error {
-				_, err := c.visit(ctx, wish, rand.N(maxPayDelay), rand.N(20) > 0)
+				_, err := c.visit(ctx, purchase, rand.N(maxPayDelay), rand.N(20) > 0)
 				return err
 			})
 		}
@@ -92,7 +92,7 @@ func (c *crowd) fillGaps(ctx context.Context, visitors *errgroup.Group) error {
 		for leg := range c.legs() {
 			visitors.Go(func() error {
 				for quantity := 4; quantity > 0; {
-					served, err := c.visit(ctx, c.wish(class.Name, leg, leg+1, quantity), 0, true)
+					served, err := c.visit(ctx, c.purchase(class.Name, leg, leg+1, quantity), 0, true)
 					if err != nil {
 						return err
 					}
@@ -119,7 +119,7 @@ func (c *crowd) classAt(n int) (name string) {
 	return name
 }
 
-func (c *crowd) wish(class string, from, to, quantity int) *sale.Purchase {
+func (c *crowd) purchase(class string, from, to, quantity int) *sale.Purchase {
 	p := &sale.Purchase{Buyer: fmt.Sprint(crowdPrefix, c.buyers.Add(1)), Class: class, Quantity: &quantity}
 	if stops := c.sale.Definition.Stops; len(stops) > 0 {
 		p.From, p.To = stops[from].Name, stops[to].Name
@@ -128,9 +128,9 @@ func (c *crowd) wish(class string, from, to, quantity int) *sale.Purchase {
 }
 
 // visit orders, thinks, and then pays or cancels. Any refusal but a lack of
-// tickets is an error, so pausing the sale sends the crowd home.
-func (c *crowd) visit(ctx context.Context, wish *sale.Purchase, think time.Duration, pay bool) (served bool, err error) {
-	out, err := c.office.Do(ctx, c.sale.Name, wish)
+// tickets is an error, so pausing the sale stops the crowd.
+func (c *crowd) visit(ctx context.Context, purchase *sale.Purchase, think time.Duration, pay bool) (served bool, err error) {
+	out, err := c.office.Do(ctx, c.sale.Name, purchase)
 	if refusal, _ := errors.AsType[sale.Refusal](err); refusal.Code == sale.SoldOut {
 		c.refused.Add(1)
 		return false, nil
@@ -142,11 +142,11 @@ func (c *crowd) visit(ctx context.Context, wish *sale.Purchase, think time.Durat
 	if !sleep.For(ctx, think) {
 		return true, ctx.Err()
 	}
-	return true, c.settle(ctx, out.Order, pay)
+	return true, c.finish(ctx, out.Order, pay)
 }
 
-// settle pays for an order, or gives it up. It ignores a refusal, since the operator may have been quicker.
-func (c *crowd) settle(ctx context.Context, order sale.Order, pay bool) error {
+// finish pays for an order, or gives it up. It ignores a refusal, since the operator may have been quicker.
+func (c *crowd) finish(ctx context.Context, order sale.Order, pay bool) error {
 	number, err := sale.ParseNumber(order.Number)
 	if err != nil {
 		return err

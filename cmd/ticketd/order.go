@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/access"
+	"github.com/ticketlock/ticketlock/internal/ticketd/apiclient"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+)
+
+func orderCommand() *cobra.Command {
+	show := reportCommand(&cobra.Command{Use: "show NUMBER", Short: "Show an order and its tickets", Args: cobra.ExactArgs(1)}, access.Reader,
+		func(cmd *cobra.Command, client apiclient.Client, args []string) (sale.Order, error) {
+			return client.Order(cmd.Context(), args[0])
+		}, printOrder)
+	refund := reportCommand(&cobra.Command{
+		Use: "refund NUMBER [TICKET...]", Short: "Return a confirmed order's tickets to the stock: those named, or all", Args: cobra.MinimumNArgs(1),
+	}, access.Shop, func(cmd *cobra.Command, client apiclient.Client, args []string) (sale.Order, error) {
+		return client.Refund(cmd.Context(), args[0], args[1:])
+	}, printOrder)
+	return groupCommand("order", "Show, confirm, cancel or refund an order",
+		show, changeOrderCommand("confirm", "Turn a hold into a sale"), changeOrderCommand("cancel", "End a hold or a wait"), refund)
+}
+
+// changeOrderCommand calls the route of an order that has the command's name.
+func changeOrderCommand(action, short string) *cobra.Command {
+	return reportCommand(&cobra.Command{Use: action + " NUMBER", Short: short, Args: cobra.ExactArgs(1)}, access.Shop,
+		func(cmd *cobra.Command, client apiclient.Client, args []string) (sale.Order, error) {
+			return client.ChangeOrder(cmd.Context(), args[0], action)
+		}, printOrder)
+}
+
+func printOrder(out io.Writer, o sale.Order) {
+	var journey, expires string
+	if o.From != "" {
+		journey = o.From + " to " + o.To
+	}
+	if o.ExpiresAt != nil {
+		expires = o.ExpiresAt.Format(time.RFC3339)
+	}
+	printFacts(out, [][2]string{
+		{"Order", o.Number}, {"Sale", o.Sale}, {"State", string(o.State)}, {"Buyer", o.Buyer}, {"Journey", journey},
+		{"Tickets", fmt.Sprintf("%d in %s", o.Quantity, o.Class)}, {"Placed", o.CreatedAt.Format(time.RFC3339)}, {"Expires", expires},
+	})
+	if len(o.Tickets) > 0 {
+		fmt.Fprintln(out, "\nTICKET\tSTATE\tCAR AND SEAT")
+	}
+	for _, t := range o.Tickets {
+		state := o.State
+		if t.Refunded {
+			state = sale.Refunded
+		}
+		fmt.Fprintf(out, "%s\t%s\t%s\n", t.ID, state, strings.TrimSpace(t.Car+" "+t.Seat))
+	}
+}
