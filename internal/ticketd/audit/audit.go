@@ -25,6 +25,8 @@ const (
 	IllegalChange  Rule = "illegal_change" // of an order, a seat's block, a pause or the definition
 	BrokenLimit    Rule = "broken_limit"
 	WrongTime      Rule = "wrong_time"
+	TwoTickets     Rule = "two_tickets" // of one passenger, on one leg
+	HalfExchange   Rule = "half_exchange"
 	NoSuchThing    Rule = "no_such_thing" // an order, class, stop, seat or ticket that does not exist
 )
 
@@ -71,8 +73,8 @@ func (v *Verdict) replay(ctx context.Context, store ledger.Store, name string, p
 		for _, e := range page.Entries {
 			v.Entries++
 			p := payload{rest: e.Payload}
-			if version := p.byte(); version != 1 {
-				p.fail("it has format version %d, and this release reads version 1", version)
+			if p.version = p.byte(); p.version < 1 || p.version > 2 {
+				p.fail("it has format version %d, and this release reads versions 1 and 2", p.version)
 			} else {
 				check(&p)
 			}

@@ -119,6 +119,48 @@ func TestEveryForgeryIsFound(t *testing.T) {
 	}
 }
 
+// Each forged entry follows one in which order 1 has confirmed seat 0 from A to
+// B for passenger p. The train leaves A 10 seconds after the start.
+func TestEveryForgeryOfFormat2IsFound(t *testing.T) {
+	dated := func(more string) []byte {
+		return defined(`"date":"2027-01-02","time_zone":"Asia/Shanghai","cutoff":"2s",` + classes + more +
+			`,"stops":[{"name":"A","depart":"17:00:10"},{"name":"B","depart":"18:00"},{"name":"C","depart":"19:00","no_pickup":true},{"name":"D","arrive":"01:00+1"}]`)
+	}
+	before := at2(0, dated(""), seated(1, 0, 1, 0).carrying("p").placed(), uints(confirm, 1))
+	next, used := seated(2, 0, 1, 1), append(uints(checkIn, 1, 1, 0), make([]byte, 8)...)
+	wait := forgedOrder{sequence: 2, flags: waits, class: 1, to: 2, quantity: 2}
+	for _, forged := range []struct {
+		rule   Rule
+		detail string
+		entry  []byte
+	}{
+		{TwoTickets, `"p"`, at2(0, next.carrying("p").placed())},
+		{TwoTickets, `"p"`, at2(0, next.placed(), uints(replace, 2, 1, 8, 1, 1), text("p"))},
+		{BrokenLimit, "2 passengers", at2(0, next.carrying("q", "r").placed())},
+		{BrokenLimit, "get on or off", at2(0, seated(2, 2, 3, 1).placed())},
+		{BrokenLimit, "quota keeps 3", at2(0, dated(`,"quotas":[{"class":"second","keep":3}]`), next.placed())},
+		{BrokenLimit, "quota keeps 2", at2(0, dated(`,"quotas":[{"class":"standing","to":"C","keep":2}]`), standing(2, 1, 3, 1).placed())},
+		{BrokenLimit, "wait for 2", at2(0, dated(`,"waiters_first":true`), wait.placed(), standing(3, 1, 2, 1).placed())},
+		{BrokenLimit, "wait for 2", at2(0, dated(`,"waiters_first":true`), wait.placed(),
+			forgedOrder{sequence: 3, flags: waits, class: 1, to: 1, quantity: 1}.placed(), uints(serve, 3, 500, 0))},
+		{WrongTime, "closed", at2(8000, next.placed())},
+		{WrongTime, "served after", at2(7500, waiter(2, 1).placed(), uints(retime, 2, 5000), dated(`,"closes_at":"2027-01-02T09:00:07Z"`), uints(serve, 2, 500, 1, 1))},
+		{WrongTime, "until after its train", at2(7500, next.placed(), uints(extend, 2, 3000))},
+		{WrongTime, "opens", at2(0, dated(`,"opens":{"days_before":0,"at":"17:00:01"}`), next.placed())},
+		{WrongTime, "cancelled", at2(0, uints(cancelSale), text("snow"), next.placed())},
+		{WrongTime, "cancelled", at2(0, next.placed(), uints(cancelSale), text("snow"), uints(confirm, 2))},
+		{IllegalChange, "made longer", at2(0, next.placed(), uints(retime, 2, 1001))},
+		{IllegalChange, "used twice", at2(0, used, used)},
+		{IllegalChange, "not on a blocked seat", at2(0, uints(move, 1, 1, 1))},
+		{SeatSoldTwice, "while order 2 has it", at2(0, next.placed(), uints(block, 0, 1, 0), uints(move, 1, 1, 1))},
+	} {
+		r, err := auditOf(t, before, forged.entry)
+		if err != nil || len(r.Findings) != 1 || r.Findings[0].Rule != forged.rule || !strings.Contains(r.Findings[0].Detail, forged.detail) {
+			t.Errorf("%s %q: report = %+v, %v; want that one finding", forged.rule, forged.detail, r, err)
+		}
+	}
+}
+
 func TestLastLegOfTheLongestTrain(t *testing.T) {
 	long := defined(`"stops":[` + strings.Repeat(`{},`, maxStops-1) + `{}],` + classes)
 	r, err := auditOf(t, at(0, long, seated(1, 64, 127, 0).placed(), seated(2, 0, 64, 0).placed()), at(0, seated(3, 126, 127, 0).placed()))
@@ -136,8 +178,9 @@ func TestFindingsAreBounded(t *testing.T) {
 
 func TestUnreadableEntryIsNamed(t *testing.T) {
 	for want, entry := range map[string][]byte{
-		"version 2":       {2},
+		"version 3":       {3},
 		"unknown kind 13": at(0, uints(13)),
+		"unknown field":   at(0, train(`,"min_age":18`)),
 		"unknown flags":   at(0, forgedOrder{flags: 8}.placed()),
 		"ends inside":     at(0, uints(refund, 1, 1<<40)),
 		"out of range":    at(0, uints(confirm, 1<<60)),

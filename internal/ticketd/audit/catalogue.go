@@ -18,19 +18,22 @@ type Listing struct {
 // Ledger returns the name of the sale's ledger.
 func (l Listing) Ledger() string { return fmt.Sprintf("sale/%08d/%s", l.Number, l.Name) }
 
+// Served reports whether the sale's ledger is whole, and in the store.
+func (l Listing) Served() bool { return !l.Archived && !l.Restoring }
+
 // A CatalogueReport is the result of auditing the catalogue.
 type CatalogueReport struct {
 	Verdict
 	Sales []Listing `json:"sales"` // in order of creation
 
 	byName  map[string]int
-	numbers map[int64]bool
+	numbers map[int64]int
 }
 
 // Catalogue checks that no two sales share a name or a number, without which
 // order numbers could repeat between sales. Its errors are those of Sale.
 func Catalogue(ctx context.Context, store ledger.Store) (*CatalogueReport, error) {
-	c := &CatalogueReport{byName: map[string]int{}, numbers: map[int64]bool{}}
+	c := &CatalogueReport{byName: map[string]int{}, numbers: map[int64]int{}}
 	if err := c.replay(ctx, store, "catalogue", nil, c.entry); err != nil {
 		return nil, err
 	}
@@ -40,6 +43,13 @@ func Catalogue(ctx context.Context, store ledger.Store) (*CatalogueReport, error
 // Lookup returns the sale of that name.
 func (c *CatalogueReport) Lookup(name string) (Listing, bool) {
 	if i, ok := c.byName[name]; ok {
+		return c.Sales[i], true
+	}
+	return Listing{}, false
+}
+
+func (c *CatalogueReport) byNumber(number int64) (Listing, bool) {
+	if i, ok := c.numbers[number]; ok {
 		return c.Sales[i], true
 	}
 	return Listing{}, false
@@ -60,10 +70,10 @@ func (c *CatalogueReport) entry(p *payload) {
 	case kind == archived:
 		c.find(NoSuchThing, "sale %q with number %d is archived, and was never listed", sale.Name, sale.Number)
 	default:
-		if known || c.numbers[sale.Number] {
+		if _, numbered := c.byNumber(sale.Number); known || numbered {
 			c.find(RepeatedNumber, "sale %q with number %d shares its name or number with an earlier one", sale.Name, sale.Number)
 		}
-		c.byName[sale.Name], c.numbers[sale.Number] = len(c.Sales), true
+		c.byName[sale.Name], c.numbers[sale.Number] = len(c.Sales), len(c.Sales)
 		c.Sales = append(c.Sales, sale)
 	}
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -13,17 +14,40 @@ const (
 	maxSeats = 1 << 24
 )
 
+// A definition has every member that the format allows, so that one with a rule
+// that the audit does not know is not called clean.
 type definition struct {
-	Stops       []stop      `json:"stops"`
-	Classes     []classSpec `json:"classes"`
-	MaxPerOrder int64       `json:"max_per_order"`
-	MaxPerBuyer int64       `json:"max_per_buyer"`
-	OpensAt     time.Time   `json:"opens_at"`
-	ClosesAt    time.Time   `json:"closes_at"`
+	Title        string      `json:"title"`
+	Stops        []stop      `json:"stops"`
+	Classes      []classSpec `json:"classes"`
+	Hold         string      `json:"hold"`
+	Extension    string      `json:"extension"`
+	MaxPerOrder  int64       `json:"max_per_order"`
+	MaxPerBuyer  int64       `json:"max_per_buyer"`
+	OpensAt      time.Time   `json:"opens_at"`
+	ClosesAt     time.Time   `json:"closes_at"`
+	Train        string      `json:"train"`
+	Date         string      `json:"date"`
+	TimeZone     string      `json:"time_zone"`
+	Cutoff       string      `json:"cutoff"`
+	Opens        *opening    `json:"opens"`
+	Quotas       []quotaSpec `json:"quotas"`
+	WaitersFirst bool        `json:"waiters_first"`
+
+	times
+}
+
+type opening struct {
+	DaysBefore int    `json:"days_before"`
+	At         string `json:"at"`
 }
 
 type stop struct {
-	Name string `json:"name"`
+	Name      string `json:"name"`
+	Arrive    string `json:"arrive"`
+	Depart    string `json:"depart"`
+	NoPickup  bool   `json:"no_pickup"`
+	NoDropOff bool   `json:"no_drop_off"`
 }
 
 type classSpec struct {
@@ -33,14 +57,16 @@ type classSpec struct {
 }
 
 type car struct {
-	Name  string `json:"name"`
-	Seats uint32 `json:"seats"`
-	Row   string `json:"row"`
+	Name     string `json:"name"`
+	Seats    uint32 `json:"seats"`
+	Row      string `json:"row"`
+	FirstRow int    `json:"first_row"`
 }
 
 func parseDefinition(text []byte) (*definition, error) {
-	d := new(definition)
-	if err := json.Unmarshal(text, d); err != nil {
+	d, decoder := new(definition), json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(d); err != nil {
 		return nil, err
 	}
 	var seats int64
@@ -50,7 +76,7 @@ func parseDefinition(text []byte) (*definition, error) {
 	if len(d.Stops) > maxStops || seats > maxSeats {
 		return nil, fmt.Errorf("%d stops and %d seats are more than any sale has", len(d.Stops), seats)
 	}
-	return d, nil
+	return d, d.readTimes()
 }
 
 func (d *definition) legs() int64 { return int64(max(len(d.Stops)-1, 1)) }
@@ -64,7 +90,7 @@ func (c classSpec) seats() (n int64) {
 
 // keeps reports whether every stop, class, car and seat of old means the same in d.
 func (d *definition) keeps(old *definition) bool {
-	if old == nil || !slices.Equal(d.Stops, old.Stops) || len(d.Classes) < len(old.Classes) {
+	if old == nil || !slices.EqualFunc(d.Stops, old.Stops, func(a, b stop) bool { return a.Name == b.Name }) || len(d.Classes) < len(old.Classes) {
 		return false
 	}
 	return slices.EqualFunc(d.Classes[:len(old.Classes)], old.Classes, func(c, was classSpec) bool {
@@ -92,8 +118,9 @@ func (s *sale) define(p *payload) {
 	s.terms = d
 	for i, spec := range d.Classes {
 		if i == len(s.classes) {
-			s.classes = append(s.classes, &class{name: spec.Name, taken: make([]int64, d.legs())})
+			s.classes = append(s.classes, newClass(spec.Name, d.legs()))
 		}
 		s.resize(s.classes[i], spec)
 	}
+	s.setQuotas()
 }

@@ -45,6 +45,9 @@ func at(ms int, events ...[]byte) []byte {
 	return slices.Concat(uints(1, start+ms), slices.Concat(events...))
 }
 
+// at2 is at in format 2.
+func at2(ms int, events ...[]byte) []byte { return append([]byte{2}, at(ms, events...)[1:]...) }
+
 // Class 0 has four seats and class 1 a stock of two, over two legs.
 const (
 	stops   = `"stops":[{"name":"A"},{"name":"B"},{"name":"C"}]`
@@ -60,6 +63,7 @@ type forgedOrder struct {
 	sequence, flags, class, from, to, quantity int
 	buyer, key                                 string
 	seats                                      []int
+	passengers                                 []string
 }
 
 func seated(sequence, from, to int, seats ...int) forgedOrder {
@@ -84,7 +88,19 @@ func (o forgedOrder) keyed(key int) forgedOrder {
 	return o
 }
 
+func (o forgedOrder) carrying(passengers ...string) forgedOrder {
+	o.flags, o.passengers = o.flags|hasPassengers, passengers
+	return o
+}
+
 func (o forgedOrder) placed() []byte {
+	var passengers []byte
+	if o.passengers != nil {
+		passengers = uints(len(o.passengers))
+	}
+	for _, passenger := range o.passengers {
+		passengers = append(passengers, text(passenger)...)
+	}
 	return slices.Concat(uints(place, o.sequence, o.flags, o.class, o.from, o.to, o.quantity, 1000, 0),
-		text(o.buyer), []byte(o.key), uints(len(o.seats)), uints(o.seats...))
+		text(o.buyer), []byte(o.key), uints(len(o.seats)), uints(o.seats...), passengers)
 }

@@ -8,8 +8,9 @@ import (
 // A payload reads the primitives of one entry. After a failure it is empty and
 // gives zeros, so a caller need check err only once it has a whole event.
 type payload struct {
-	rest []byte
-	err  error
+	version byte
+	rest    []byte
+	err     error
 }
 
 // maxUint is above any honest count or time, and keeps sums from overflowing.
@@ -54,6 +55,13 @@ func (p *payload) uint() int64 {
 }
 
 func (p *payload) string() []byte { return p.bytes(p.uint()) }
+
+func (p *payload) strings() (list []string) {
+	for n := p.uint(); n > 0 && p.err == nil; n-- {
+		list = append(list, string(p.string()))
+	}
+	return list
+}
 
 // list reuses the memory of into.
 func (p *payload) list(into []int64) []int64 {

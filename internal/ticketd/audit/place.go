@@ -4,7 +4,10 @@ package audit
 const (
 	hasKey = 1 << iota
 	waits
-	together
+	together // the last of format 1
+	hasPatience
+	hasReference
+	hasPassengers
 )
 
 const maxQuantity = 1000
@@ -14,11 +17,12 @@ type placement struct {
 	flags                                     byte
 	buyer, key                                []byte
 	seats                                     []int64
+	passengers                                []string
 }
 
 func (s *sale) readPlacement(p *payload) placement {
 	e := placement{sequence: p.uint(), flags: p.byte(), class: p.uint(), from: p.uint(), to: p.uint(), quantity: p.uint(), term: p.uint()}
-	if e.flags&^(hasKey|waits|together) != 0 {
+	if e.flags >= hasPassengers<<1 || e.flags >= together<<1 && s.version == 1 {
 		p.fail("it has an order with unknown flags %#x", e.flags)
 	}
 	p.uint() // preferred letters
@@ -28,6 +32,15 @@ func (s *sale) readPlacement(p *payload) placement {
 		p.bytes(8) // fingerprint
 	}
 	e.seats = s.readList(p)
+	if e.flags&hasPatience != 0 {
+		p.uint()
+	}
+	if e.flags&hasReference != 0 {
+		p.string()
+	}
+	if e.flags&hasPassengers != 0 {
+		e.passengers = p.strings()
+	}
 	return e
 }
 
@@ -38,14 +51,19 @@ func (s *sale) place(p *payload) {
 	}
 	sequence := int64(len(s.orders)) + 1
 	s.checkIdentity(sequence, e)
-	s.checkOpen(sequence)
 	o := s.newOrder(sequence, e)
+	s.checkOpen(sequence, &o)
 	s.checkLimits(sequence, &o)
+	s.board(sequence, &o, e.passengers)
 	s.orders = append(s.orders, o)
-	if o.state == held {
-		s.take(sequence, e.seats)
-	} else if len(e.seats) > 0 {
+	switch {
+	case o.state == held:
+		s.take(sequence, e.seats, false)
+	case len(e.seats) > 0:
 		s.find(IllegalChange, "order %d has seats while it waits", sequence)
+	}
+	if o.state == waiting && o.class != nil {
+		addToLegs(o.class.waiting, &o, int64(o.quantity))
 	}
 }
 
@@ -65,14 +83,16 @@ func (s *sale) checkIdentity(sequence int64, e placement) {
 	}
 }
 
-func (s *sale) checkOpen(sequence int64) {
-	switch opens, closes := s.terms.OpensAt, s.terms.ClosesAt; {
-	case s.paused:
-		s.find(WrongTime, "order %d is placed while the sale is paused", sequence)
-	case !opens.IsZero() && s.stamp < opens.UnixMilli():
+func (s *sale) checkOpen(sequence int64, o *order) {
+	switch stops := s.terms.Stops; {
+	case s.paused || s.cancelled:
+		s.find(WrongTime, "order %d is placed while the sale is paused or cancelled", sequence)
+	case s.stamp < s.terms.opens:
 		s.find(WrongTime, "order %d is placed before the sale opens", sequence)
-	case !closes.IsZero() && s.stamp >= closes.UnixMilli():
-		s.find(WrongTime, "order %d is placed after the sale has closed", sequence)
+	case s.stamp >= s.terms.closesFrom(o.from):
+		s.find(WrongTime, "order %d is placed after its journey has closed", sequence)
+	case len(stops) > 1 && (stops[o.from].NoPickup || stops[o.to].NoDropOff):
+		s.find(BrokenLimit, "order %d begins or ends where nobody may get on or off", sequence)
 	}
 }
 

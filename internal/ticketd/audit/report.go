@@ -2,8 +2,8 @@ package audit
 
 import (
 	"context"
-	"fmt"
 	"iter"
+	"strconv"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
@@ -26,15 +26,16 @@ type Counts struct {
 	Cancelled int64 `json:"cancelled"`
 	Expired   int64 `json:"expired"`
 	Refunded  int64 `json:"refunded"`
+	Exchanged int64 `json:"exchanged"`
 }
 
 // Total is the number in all states.
 func (c Counts) Total() int64 {
-	return c.Waiting + c.Held + c.Confirmed + c.Cancelled + c.Expired + c.Refunded
+	return c.Waiting + c.Held + c.Confirmed + c.Cancelled + c.Expired + c.Refunded + c.Exchanged
 }
 
 func (c *Counts) add(s state, n int64) {
-	*[...]*int64{&c.Waiting, &c.Held, &c.Confirmed, &c.Cancelled, &c.Expired, &c.Refunded}[s] += n
+	*[...]*int64{&c.Waiting, &c.Held, &c.Confirmed, &c.Cancelled, &c.Expired, &c.Refunded, &c.Exchanged}[s] += n
 }
 
 // Sale audits a sale's ledger, up to about where it stood at the call; selling
@@ -43,28 +44,33 @@ func (c *Counts) add(s state, n int64) {
 // entries gives an empty, clean report. progress may be nil.
 func Sale(ctx context.Context, store ledger.Store, listing Listing, progress Progress) (*Report, error) {
 	r := new(Report)
-	r.sale = &sale{Verdict: &r.Verdict, number: listing.Number, keys: map[[16]byte]int64{}, buyers: map[string]*buyer{}}
+	r.sale = &sale{
+		Verdict: &r.Verdict, number: listing.Number, keys: map[[16]byte]int64{}, buyers: map[string]*buyer{},
+		passengers: map[int]string{}, travelling: map[string]legSet{}, halves: map[half]bool{},
+	}
 	if err := r.replay(ctx, store, listing.Ledger(), progress, r.sale.entry); err != nil {
 		return nil, err
 	}
 	for _, o := range r.sale.orders {
 		r.Orders.add(o.state, 1)
 		r.Tickets.add(o.state, int64(o.quantity-o.refunds))
-		r.Tickets.Refunded += int64(o.refunds)
+		r.Tickets.Refunded += int64(o.refunds - o.exchanges)
+		r.Tickets.Exchanged += int64(o.exchanges)
 	}
 	return r, nil
 }
 
 // An Order is what the ledger says of one order in the end.
 type Order struct {
-	Number   string
-	State    string // as the API spells it
-	Buyer    string
-	Class    string
-	From, To int // stops, counted from 0
-	Quantity int
-	Refunded int   // tickets
-	Seats    []int // counted from 0 through the class; nil if it never had any
+	Number     string
+	State      string // as the API spells it
+	Buyer      string
+	Class      string
+	From, To   int // stops, counted from 0
+	Quantity   int
+	Refunded   int      // tickets that were refunded or exchanged
+	Travelling []string // the passengers of its other tickets
+	Seats      []int    // counted from 0 through the class; nil if it never had any
 }
 
 // All yields the orders in sequence, for comparing with what buyers were told.
@@ -78,10 +84,15 @@ func (r *Report) All() iter.Seq[Order] {
 	}
 }
 
+func (s *sale) numberOf(sequence int64) number {
+	placed, _ := strconv.ParseInt(time.UnixMilli(s.orders[sequence-1].placed).UTC().Format("20060102150405"), 10, 64) // 0 for an absurd year
+	return number{placed, s.number, sequence}
+}
+
 func (s *sale) describe(sequence int64) Order {
 	o := &s.orders[sequence-1]
 	d := Order{
-		Number: fmt.Sprintf("%s%08d%09d", time.UnixMilli(o.placed).UTC().Format("20060102150405"), s.number, sequence),
+		Number: s.numberOf(sequence).String(),
 		State:  o.state.String(), From: int(o.from), To: int(o.to), Quantity: int(o.quantity), Refunded: int(o.refunds),
 	}
 	if o.buyer != nil {
@@ -90,7 +101,10 @@ func (s *sale) describe(sequence int64) Order {
 	if o.class != nil {
 		d.Class = o.class.name
 	}
-	for _, t := range s.ticketsOf(o) {
+	for i, t := range s.ticketsOf(o) {
+		if passenger, ok := s.passengers[o.first+i]; ok && !t.refunded {
+			d.Travelling = append(d.Travelling, passenger)
+		}
 		if t.seat != noSeat {
 			d.Seats = append(d.Seats, int(t.seat))
 		}

@@ -3,9 +3,11 @@ package audit
 // A sale is the state that a ledger's entries build up.
 type sale struct {
 	*Verdict
-	number int64
-	stamp  int64
-	paused bool
+	number    int64
+	stamp     int64
+	paused    bool
+	cancelled bool
+	version   byte // of the current entry
 
 	terms   *definition // nil before the first define
 	classes []*class
@@ -14,6 +16,11 @@ type sale struct {
 	tickets []ticket // each order's are consecutive
 	keys    map[[16]byte]int64
 	buyers  map[string]*buyer
+
+	passengers map[int]string    // by index in tickets
+	travelling map[string]legSet // the legs of each passenger's live tickets
+	halves     map[half]bool
+	exchanging *order // the old order, between the two halves of an exchange within the sale
 
 	list []int64 // the current event's
 }
@@ -31,7 +38,15 @@ const (
 	cancel
 	expire
 	extend
-	refund
+	refund // the last of format 1
+	retime
+	resetClock
+	releaseQuotas
+	cancelSale
+	move
+	checkIn
+	exchange
+	replace
 )
 
 func (s *sale) entry(p *payload) {
@@ -39,7 +54,7 @@ func (s *sale) entry(p *payload) {
 	if stamp < s.stamp {
 		s.find(WrongTime, "the stamp is %d ms before that of the previous entry", s.stamp-stamp)
 	}
-	s.stamp = stamp
+	s.stamp, s.version, s.exchanging = stamp, p.version, nil
 	for s.event(p); len(p.rest) > 0; {
 		s.event(p)
 	}
@@ -51,6 +66,10 @@ func (s *sale) event(p *payload) {
 	kind := p.byte()
 	if s.terms == nil && kind != define {
 		p.fail("the ledger does not begin with a definition")
+		return
+	}
+	if kind > refund && s.version == 1 {
+		p.fail("it has an event of unknown kind %d", kind)
 		return
 	}
 	switch kind {
@@ -76,7 +95,27 @@ func (s *sale) event(p *payload) {
 	case extend:
 		s.extend(p.uint(), p.uint())
 	case refund:
-		s.refund(p.uint(), s.readList(p))
+		s.giveBack(p.uint(), "refund", s.readList(p))
+	case retime:
+		s.retime(p.uint(), p.uint())
+	case resetClock:
+		s.stamp -= p.uint()
+	case releaseQuotas:
+		s.readList(p) // the stamp says the same
+	case cancelSale:
+		if len(p.string()) == 0 || s.cancelled {
+			s.find(IllegalChange, "the sale is cancelled twice, or without a reason")
+		}
+		s.cancelled = true
+	case move:
+		s.move(p.uint(), s.readList(p))
+	case checkIn:
+		s.checkIn(p.uint(), s.readList(p))
+		p.bytes(8) // key
+	case exchange:
+		s.exchange(p)
+	case replace:
+		s.replace(p)
 	default:
 		p.fail("it has an event of unknown kind %d", kind)
 	}

@@ -7,7 +7,26 @@ type class struct {
 	name  string
 	seats []seat
 	stock int64
-	taken []int64 // by leg
+
+	// These go by leg.
+	taken   []int64 // of a counted class
+	vacant  []int64 // seats that are neither taken nor blocked
+	waiting []int64 // tickets that waiting orders ask for
+
+	quotas     []*quota
+	waitedUpTo int64 // none of this many first orders waits in the class
+}
+
+func newClass(name string, legs int64) *class {
+	return &class{name: name, taken: make([]int64, legs), vacant: make([]int64, legs), waiting: make([]int64, legs)}
+}
+
+// left counts the tickets that are free on a leg.
+func (c *class) left(leg uint8) int64 {
+	if len(c.seats) > 0 {
+		return c.vacant[leg]
+	}
+	return c.stock - c.taken[leg]
 }
 
 type seat struct {
@@ -15,15 +34,33 @@ type seat struct {
 	blocked bool
 }
 
+func (s seat) vacantOn(legs legSet) bool { return !s.blocked && !s.taken.meets(legs) }
+
+// setSeat is the only way in which a seat changes, so that the counts follow.
+func (c *class) setSeat(index int64, next seat) {
+	was := c.seats[index]
+	c.seats[index] = next
+	for leg := range c.vacant {
+		c.vacant[leg] += count(!next.blocked && !next.taken.has(leg)) - count(!was.blocked && !was.taken.has(leg))
+	}
+	for _, q := range c.quotas {
+		legs := legsBetween(q.from, q.to)
+		q.seats += count(next.vacantOn(legs)) - count(was.vacantOn(legs))
+	}
+}
+
 type legSet [maxStops / 64]uint64
 
-func legsOf(o *order) (set legSet) {
-	for leg := o.from; leg < o.to; leg++ {
+func legsOf(o *order) legSet { return legsBetween(o.from, o.to) }
+
+func legsBetween(from, to uint8) (set legSet) {
+	for leg := from; leg < to; leg++ {
 		set[leg/64] |= 1 << (leg % 64)
 	}
 	return set
 }
 
+func (a legSet) has(leg int) bool        { return a[leg/64]>>(leg%64)&1 == 1 }
 func (a legSet) meets(b legSet) bool     { return a[0]&b[0]|a[1]&b[1] != 0 }
 func (a legSet) with(b legSet) legSet    { return legSet{a[0] | b[0], a[1] | b[1]} }
 func (a legSet) without(b legSet) legSet { return legSet{a[0] &^ b[0], a[1] &^ b[1]} }
@@ -45,7 +82,11 @@ func (s *sale) seat(c *class, index int64) *seat {
 }
 
 func (s *sale) resize(c *class, spec classSpec) {
-	c.seats = append(c.seats, make([]seat, spec.seats()-int64(len(c.seats)))...)
+	added := spec.seats() - int64(len(c.seats))
+	c.seats = append(c.seats, make([]seat, added)...)
+	for leg := range c.vacant {
+		c.vacant[leg] += added
+	}
 	c.stock = spec.Stock
 	if most := slices.Max(c.taken); most > c.stock {
 		s.find(Oversold, "the stock of class %q is set to %d while %d are taken", c.name, c.stock, most)
@@ -61,23 +102,27 @@ func (s *sale) block(classIndex int64, seats []int64, blocked bool) {
 		s.find(IllegalChange, "a block or unblock names no seat")
 	}
 	for _, index := range seats {
-		switch seat := s.seat(c, index); {
-		case seat == nil:
-		case seat.blocked == blocked:
+		switch was := s.seat(c, index); {
+		case was == nil:
+		case was.blocked == blocked:
 			s.find(IllegalChange, "seat %d of class %q is blocked or unblocked twice", index, c.name)
-		case blocked && seat.taken != legSet{}:
+		case blocked && was.taken != legSet{} && s.version == 1:
 			s.find(IllegalChange, "seat %d of class %q is blocked while a ticket has it", index, c.name)
 		default:
-			seat.blocked = blocked
+			c.setSeat(index, seat{was.taken, blocked})
 		}
 	}
 }
 
 // take gives an order its seats, or its share of the stock.
-func (s *sale) take(sequence int64, seats []int64) {
+func (s *sale) take(sequence int64, seats []int64, served bool) {
 	o := &s.orders[sequence-1]
-	switch c := o.class; {
-	case c == nil:
+	c := o.class
+	if c == nil {
+		return
+	}
+	before, findings := c.forQuotas(), s.Violations
+	switch {
 	case len(c.seats) == 0 && len(seats) == 0:
 		s.takeCounted(sequence, o)
 	case len(seats) != int(o.quantity):
@@ -87,6 +132,11 @@ func (s *sale) take(sequence int64, seats []int64) {
 			s.takeSeat(sequence, o, &s.ticketsOf(o)[i], index)
 		}
 	}
+	if s.Violations == findings {
+		s.checkQuotas(sequence, o, before)
+		s.checkWaiters(sequence, o, served)
+	}
+	s.checkHold(sequence, o)
 }
 
 func (s *sale) takeCounted(sequence int64, o *order) {
@@ -98,23 +148,33 @@ func (s *sale) takeCounted(sequence int64, o *order) {
 	}
 	tickets := s.ticketsOf(o)
 	for i := range tickets {
-		tickets[i].taken = true
+		setTaken(o, &tickets[i], true)
 	}
 }
 
 func (s *sale) takeSeat(sequence int64, o *order, t *ticket, index int64) {
 	legs := legsOf(o)
-	switch seat := s.seat(o.class, index); {
-	case seat == nil:
-	case seat.taken.meets(legs):
+	switch was := s.seat(o.class, index); {
+	case was == nil:
+	case was.taken.meets(legs):
 		s.find(SeatSoldTwice, "order %d takes seat %d of class %q from stop %d to %d, while order %d has it",
 			sequence, index, o.class.name, o.from, o.to, s.holder(o, index))
 	default:
-		if seat.blocked {
+		if was.blocked {
 			s.find(BrokenLimit, "order %d takes seat %d of class %q, which is blocked", sequence, index, o.class.name)
 		}
-		seat.taken = seat.taken.with(legs)
-		*t = ticket{seat: int32(index), taken: true}
+		o.class.setSeat(index, seat{was.taken.with(legs), was.blocked})
+		t.seat = int32(index)
+		setTaken(o, t, true)
+	}
+}
+
+func setTaken(o *order, t *ticket, taken bool) {
+	t.taken = taken
+	for _, q := range o.class.quotas {
+		if q.coveredBy(o) {
+			q.taken += count(taken) - count(!taken)
+		}
 	}
 }
 
@@ -126,25 +186,40 @@ func (s *sale) holder(o *order, index int64) int {
 	}
 	return 1 + slices.IndexFunc(s.orders, func(other order) bool {
 		return other.class == o.class && other.from < o.to && o.from < other.to &&
-			slices.Contains(s.ticketsOf(&other), ticket{seat: int32(index), taken: true})
+			slices.ContainsFunc(s.ticketsOf(&other), func(t ticket) bool { return t.taken && t.seat == int32(index) })
 	})
 }
 
-// release returns whatever one ticket took, and frees its buyer's allowance.
-func (s *sale) release(o *order, t *ticket) {
-	if o.buyer != nil {
-		o.buyer.tickets--
-	}
+// putBack returns whatever one ticket took.
+func putBack(o *order, t *ticket) {
 	if !t.taken {
 		return
 	}
-	t.taken = false
-	if t.seat != noSeat {
-		seat := &o.class.seats[t.seat]
-		seat.taken = seat.taken.without(legsOf(o))
+	if setTaken(o, t, false); t.seat == noSeat {
+		addToLegs(o.class.taken, o, -1)
 		return
 	}
-	for leg := o.from; leg < o.to; leg++ {
-		o.class.taken[leg]--
+	was := o.class.seats[t.seat]
+	o.class.setSeat(int64(t.seat), seat{was.taken.without(legsOf(o)), was.blocked})
+}
+
+func (s *sale) move(sequence int64, seats []int64) {
+	o := s.subject(sequence, "move", held, confirmed)
+	if o == nil || o.class == nil {
+		return
+	}
+	if len(seats) != int(o.quantity) || len(o.class.seats) == 0 {
+		s.find(BrokenLimit, "order %d has %d tickets and is moved to %d seats", sequence, o.quantity, len(seats))
+		return
+	}
+	for i, index := range seats {
+		switch t := &s.ticketsOf(o)[i]; {
+		case int64(t.seat) == index:
+		case !t.taken || !o.class.seats[t.seat].blocked:
+			s.find(IllegalChange, "ticket %d of order %d is moved, but is not on a blocked seat", i+1, sequence)
+		default:
+			putBack(o, t)
+			s.takeSeat(sequence, o, t, index)
+		}
 	}
 }

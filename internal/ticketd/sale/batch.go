@@ -18,23 +18,31 @@ type Command interface {
 	plan(s *Sale, stamp int64) (event, error)
 }
 
+// A procedure is a Command that may take several events, each of which depends
+// on the last. Its plan says nothing, and only a batch can answer it.
+type procedure interface {
+	Command
+	// carryOut records the events, or else none and returns a Refusal.
+	carryOut(b *Batch) (Outcome, error)
+}
+
 // An Outcome is the answer to a Command that was not refused.
 type Outcome struct {
-	Order   Order // as the command left it, if it concerns one
-	Changed bool  // false if the command had been carried out before
-	Created bool  // it was the sale's first definition
+	Order     Order      // as the command left it, if it concerns one
+	Reseating *Reseating // of a Withdraw
+	Changed   bool       // false if the command had been carried out before
+	Created   bool       // it was the sale's first definition
 }
 
 // Screen answers a command that would change nothing: one that is refused, or
 // was carried out before. For any other it returns false, and only a Batch can
 // answer.
 func (s *Sale) Screen(c Command, now time.Time) (out Outcome, answered bool, err error) {
-	stamp := s.stampAt(now)
-	if s.due(stamp) {
+	if s.Due(now) {
 		return Outcome{}, false, nil
 	}
-	e, err := s.plan(c, stamp)
-	if err != nil || e.kind != noChange {
+	e, err := s.plan(c, s.stampAt(now))
+	if _, isProcedure := c.(procedure); err != nil || e.kind != noChange || isProcedure {
 		return Outcome{}, err != nil, err
 	}
 	return s.outcome(&e), true, nil
@@ -63,30 +71,30 @@ func (s *Sale) outcome(e *event) Outcome {
 // A Batch decides commands one after another, each seeing the effects of those
 // before it, and gathers the results into one entry.
 type Batch struct {
-	sale  *Sale
-	stamp int64
-	entry []byte
+	sale     *Sale
+	now      int64 // by the caller's clock, which may be behind the sale's stamp
+	previous int64 // the stamp of the last entry
+	entry    []byte
+	freed    []vacancy // not yet offered to the waitlist
 }
 
-// Begin opens a batch, and expires in it what is due. Until End, the sale shows
-// changes that are not durable, so nobody else may look at it.
+// Begin opens a batch, and does in it what is due: it releases quotas, and ends
+// the orders whose time has come. Until End, the sale shows changes that are not
+// durable, so nobody else may look at it.
 func (s *Sale) Begin(now time.Time) *Batch {
-	b := &Batch{sale: s, stamp: s.stampAt(now)}
-	b.entry = appendHeader(make([]byte, 0, 64+s.entrySize), b.stamp)
-	freed := false
-	for s.due(b.stamp) && !b.Full() {
-		seq := s.deadlines.first().id
-		freed = freed || s.order(seq).phase == isHeld
-		b.record(&event{kind: expired, order: seq})
-	}
-	if freed {
-		b.serveWaiters(anyDemand)
+	b := &Batch{sale: s, now: now.UnixMilli(), previous: s.stamp}
+	s.stamp = s.stampAt(now)
+	b.entry = appendHeader(make([]byte, 0, 64+s.entrySize), s.stamp)
+	if s.deadline <= s.stamp {
+		b.releaseQuotas()
+		b.endDueOrders()
+		b.serveWaiters()
 	}
 	return b
 }
 
 // Full reports that further commands must go into another batch. A batch is
-// full from the start if there is a great deal to expire.
+// full from the start if a great deal is due.
 func (b *Batch) Full() bool {
 	return len(b.sale.journal) >= batchEvents || len(b.entry) >= batchBytes
 }
@@ -95,50 +103,64 @@ func (b *Batch) Full() bool {
 // until the batch's entry is durable. The batch must not be Full.
 func (b *Batch) Decide(c Command) (Outcome, error) {
 	s, existed := b.sale, b.sale.Exists()
-	e, err := s.plan(c, b.stamp)
+	e, err := s.plan(c, s.stamp)
 	if err != nil {
 		return Outcome{}, err
 	}
+	if p, ok := c.(procedure); ok {
+		defer b.followUp()
+		return p.carryOut(b)
+	}
 	if e.kind == placed && !e.waits && e.list == nil {
-		e.list = s.venue.classes[e.class].choose(e.demand, e.letters)
+		e.list = s.supplyFor(e.class, e.journey).choose(e.demand, e.letters)
 	}
 	if e.kind != noChange {
 		b.record(&e)
-		b.passOn(&e)
+		if e.kind == defined {
+			b.fitDeadlines()
+		}
+		b.followUp()
 	}
 	out := s.outcome(&e)
 	out.Created = !existed
 	return out, nil
 }
 
-// passOn offers whatever e freed to the waitlist, before any other buyer.
-func (b *Batch) passOn(e *event) {
-	switch e.kind {
-	case cancelled, refunded:
-		if o := b.sale.order(e.order); o.issued {
-			b.serveWaiters(func(d demand) bool { return d.class == o.class && d.overlaps(o.journey) })
-		}
-	case defined, resumed, unblocked:
-		b.serveWaiters(anyDemand)
-	default:
-	}
+// followUp ends the orders that a command has made due, and offers whatever it
+// freed to the waitlist, before any other buyer.
+func (b *Batch) followUp() {
+	b.endDueOrders()
+	b.serveWaiters()
 }
 
 func (b *Batch) record(e *event) {
-	if err := b.sale.apply(e, b.stamp); err != nil {
+	if err := b.sale.apply(e); err != nil {
 		panic(fmt.Sprintf("sale: decided on an event that replay would refuse: %v", err))
 	}
 	b.entry = e.appendTo(b.entry)
+	b.noteFreed(e)
+}
+
+// A savepoint is a moment in a batch, to which it can go back.
+type savepoint struct{ changes, bytes int }
+
+func (b *Batch) save() savepoint { return savepoint{len(b.sale.journal), len(b.entry)} }
+
+func (b *Batch) backTo(p savepoint) {
+	b.sale.rollback(p.changes)
+	b.entry, b.freed = b.entry[:p.bytes], nil
 }
 
 // End puts the sale back as it was before Begin. It returns the entry to
 // append, or nil if nothing changed, and the sale's Deadline once that entry is
 // applied.
 func (b *Batch) End() (entry []byte, deadline time.Time) {
-	if len(b.sale.journal) > 0 {
+	s := b.sale
+	if len(s.journal) > 0 {
 		entry = b.entry
 	}
-	deadline, b.sale.entrySize = b.sale.Deadline(), min(len(b.entry), 64<<10)
-	b.sale.rollback()
+	deadline, s.entrySize = deadlineAt(s.nextDeadline()), min(len(b.entry), 64<<10)
+	s.rollback(0)
+	s.stamp = b.previous
 	return entry, deadline
 }

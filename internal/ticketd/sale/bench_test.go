@@ -134,3 +134,36 @@ func liveMegabytes() float64 {
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc) / 1e6
 }
+
+// BenchmarkCancelOnTheLargestSale has 600 parties wait to sit together, on
+// journeys of their own, while every other seat is free.
+func BenchmarkCancelOnTheLargestSale(b *testing.B) {
+	c := open(b, train(MaxStops, "10|20|10", slices.Repeat([]int{1000}, MaxSeats/1000)...))
+	var last Order
+	for first := uint32(0); first < MaxSeats; first += 1000 {
+		var p Purchase
+		for seat := first; seat < first+1000; seat += 2 {
+			p.Seats = append(p.Seats, c.venue.classes[0].layout.name(seat))
+		}
+		c.must(&Purchase{Seats: p.Seats[1:]})
+		last = c.must(&Purchase{Seats: p.Seats[:1]})
+	}
+	for i := range 600 {
+		c.must(&Purchase{From: stopName(i % 30), To: stopName(100 + i/30), Quantity: new(3 + i%60), Together: true, WaitUntil: c.inAnHour()})
+	}
+	decideAll(b, c, func(int) Command { return Cancel{numberOf(last)} })
+}
+
+// BenchmarkPageByState looks for the one confirmed order among a million.
+func BenchmarkPageByState(b *testing.B) {
+	c := open(b, counted(MaxStock))
+	c.sell(&Purchase{})
+	for c.Len() < 1_000_000 {
+		c.must(&Purchase{})
+	}
+	for b.Loop() {
+		if orders, _ := c.Orders(Filter{State: Confirmed, Limit: 100}); len(orders) != 1 {
+			b.Fatal(orders)
+		}
+	}
+}

@@ -1,10 +1,6 @@
 package sale
 
-import (
-	"errors"
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // A State is where an order stands.
 type State string
@@ -17,9 +13,10 @@ const (
 	Cancelled State = "cancelled"
 	Expired   State = "expired"
 	Refunded  State = "refunded"
+	Exchanged State = "exchanged"
 )
 
-// A phase is a State in one byte.
+// A phase is a State in one byte. Those up to isConfirmed are live.
 type phase uint8
 
 const (
@@ -29,213 +26,173 @@ const (
 	isCancelled
 	isExpired
 	isRefunded
+	isExchanged
 )
 
-func (p phase) state() State {
-	return [...]State{Waiting, Held, Confirmed, Cancelled, Expired, Refunded}[p]
-}
+var states = [...]State{Waiting, Held, Confirmed, Cancelled, Expired, Refunded, Exchanged}
+
+func (p phase) state() State { return states[p] }
+func (p phase) live() bool   { return p <= isConfirmed }
 
 // An order has no pointers, so the garbage collector skips millions of them.
 type order struct {
 	created, deadline int64
-	tickets           int    // the index of its first ticket
+	seats             int    // where its seats begin in book.seats, if it was issued any
 	buyer             uint32 // 0 for none
-	next              uint32 // the buyer's next order
 	letters           letterSet
 	demand
-	refunds  uint16
-	phase    phase
-	issued   bool // it has, or had, tickets
-	extended bool
+	returns       uint16 // tickets that were refunded or exchanged
+	phase         phase
+	issued        bool // it has, or had, tickets
+	extended      bool
+	detailed      bool // it is in book.details
+	endedWithSale bool
 }
 
-// A ticket is a seat's index, or 0 in a counted class, and the flag below.
-type ticket uint32
+// A detail is what only some orders have. It is replaced, never changed, so
+// that undoing an event is putting the old one back.
+type detail struct {
+	waitsUntil int64 // the end of the wait as the buyer asked for it, if the sale closes sooner
+	reference  string
+	replaces   Number // the order that was exchanged for this one
+	inherited  bool   // the passengers came from that order
+	exchanges  []exchange
 
-const ticketRefunded ticket = 1 << 31
+	lastReturned []uint32 // the tickets of the latest refund or exchange
 
-func (t ticket) seat() uint32   { return uint32(t &^ ticketRefunded) }
-func (t ticket) refunded() bool { return t&ticketRefunded != 0 }
+	// These are nil, or have an element for each ticket.
+	passengers []string
+	returned   []bool
+	scans      []scan
+}
+
+// An exchange records which tickets became another order.
+type exchange struct {
+	tickets []uint32
+	into    Number
+	digest  uint64
+}
+
+// A scan is a ticket's check-in, or zero.
+type scan struct {
+	at     int64
+	digest uint64
+}
+
+var noDetail detail
+
+func (d *detail) isReturned(ticket int) bool { return d.returned != nil && d.returned[ticket] }
+func (d *detail) isUsed(ticket int) bool     { return d.scans != nil && d.scans[ticket].at != 0 }
+
+// exchangeOf returns nil unless the ticket was exchanged.
+func (d *detail) exchangeOf(ticket int) *exchange {
+	for i := range d.exchanges {
+		if _, found := slices.BinarySearch(d.exchanges[i].tickets, uint32(ticket)); found {
+			return &d.exchanges[i]
+		}
+	}
+	return nil
+}
 
 type buyer struct {
-	name        string
-	tickets     int // waiting, held and confirmed
-	first, last uint32
+	name    string
+	tickets int // waiting, held and confirmed
+	orders  []uint32
 }
 
 type keyUse struct {
-	fingerprint uint64
-	order       uint32
+	digest uint64
+	order  uint32
 }
 
 // A book holds a sale's orders, and the indexes that lead to them.
 type book struct {
-	orders    pile[order]
-	tickets   []ticket
-	buyers    pile[buyer] // the first stands for no buyer
-	buyerIDs  map[string]uint32
-	keys      map[keyDigest]keyUse
-	deadlines queue
-	waitlist  waitlist
+	orders  pile[order]
+	seats   []uint32
+	details map[uint32]*detail
+
+	buyers      pile[buyer] // the first stands for no buyer
+	buyerIDs    map[string]uint32
+	keys        map[keyDigest]keyUse
+	byPhase     [len(states)]orderSet
+	byPassenger orderIndex
+	byReference orderIndex
+	travelling  map[string]legSet // the legs of each passenger's live tickets
+	deadlines   queue
+	waitlist    waitlist
+
+	hasFormat1 bool // so a key may be stored with its quotes
+	textBytes  int  // in buyers, references and passengers
 }
 
 func newBook() book {
 	return book{
-		buyers:    pile[buyer]{chunks: [][]buyer{{{}}}, len: 1},
-		buyerIDs:  map[string]uint32{},
-		keys:      map[keyDigest]keyUse{},
-		deadlines: queue{slots: new(slots)},
-		waitlist:  waitlist{lines: map[demand]*line{}, slots: new(slots)},
+		details:     map[uint32]*detail{},
+		buyers:      pile[buyer]{chunks: [][]buyer{{{}}}, len: 1},
+		buyerIDs:    map[string]uint32{},
+		keys:        map[keyDigest]keyUse{},
+		byPassenger: orderIndex{},
+		byReference: orderIndex{},
+		travelling:  map[string]legSet{},
+		deadlines:   queue{slots: new(slots)},
+		waitlist:    waitlist{lines: map[demand]*line{}, slots: new(slots)},
 	}
 }
 
-func (b *book) order(seq uint32) *order     { return b.orders.at(seq - 1) }
-func (b *book) ticketsOf(o *order) []ticket { return b.tickets[o.tickets:][:o.quantity] }
+func (b *book) order(seq uint32) *order { return b.orders.at(seq - 1) }
 
-// place adds an order, and returns its buyer's previous one.
-func (s *Sale) place(e *event, stamp int64) (previous uint32, err error) {
-	if err := s.checkPlaced(e); err != nil {
-		return 0, fmt.Errorf("order %d: %w", e.order, err)
-	}
-	o := order{created: stamp, deadline: stamp + e.term, tickets: len(s.tickets), letters: e.letters, demand: e.demand}
-	s.tickets = append(s.tickets, make([]ticket, e.quantity)...)
-	if !e.waits {
-		s.issue(&o, e.list)
-	}
-	if e.text != "" {
-		o.buyer, previous = s.enrol(e.text, e.order)
-	}
-	if e.keyed {
-		s.keys[e.key] = keyUse{e.fingerprint, e.order}
-	}
-	s.orders.push(o)
-	s.count(e.order, +1)
-	return previous, nil
-}
-
-func (s *Sale) checkPlaced(e *event) error {
-	switch {
-	case int(e.order) != s.orders.len+1:
-		return errors.New("out of sequence")
-	case int(e.class) >= len(s.venue.classes) || e.from >= e.to || int(e.to) > s.venue.legs() || e.quantity == 0:
-		return errors.New("no such class, journey or quantity")
-	case e.keyed && s.keys[e.key].order != 0:
-		return errors.New("its key is that of an earlier order")
-	case e.waits && len(e.list) > 0:
-		return errors.New("it waits, yet has seats")
-	case e.waits:
+// seatsOf returns a seat for each ticket, or nil if the order was issued none.
+func (s *Sale) seatsOf(o *order) []uint32 {
+	if !o.issued || !s.venue.classes[o.class].seated() {
 		return nil
 	}
-	return s.checkFree(e.demand, e.list)
+	return s.seats[o.seats:][:o.quantity]
 }
 
-func (s *Sale) checkFree(d demand, seats []uint32) error {
-	stock, quantity := s.venue.classes[d.class], int(d.quantity)
-	if stock.seated() && len(seats) == quantity && stock.allFree(seats, d.journey) ||
-		!stock.seated() && len(seats) == 0 && stock.available(d.journey, quantity) == quantity {
-		return nil
+// detail is for reading only, and never nil.
+func (b *book) detail(seq uint32) *detail {
+	if !b.order(seq).detailed {
+		return &noDetail
 	}
-	return errors.New("its tickets are not free")
+	return b.details[seq]
 }
 
-func (b *book) issue(o *order, seats []uint32) {
-	o.phase, o.issued = isHeld, true
-	for i, seat := range seats {
-		b.ticketsOf(o)[i] = ticket(seat)
+// setDetail replaces an order's detail, and keeps the indexes of its contents.
+func (b *book) setDetail(seq uint32, next *detail) {
+	old := b.detail(seq)
+	if old == next {
+		return
+	}
+	if old.reference != next.reference || len(old.passengers) != len(next.passengers) {
+		b.index(seq, old, -1)
+		b.index(seq, next, +1)
+	}
+	if b.order(seq).detailed = next != &noDetail; next != &noDetail {
+		b.details[seq] = next
+	} else {
+		delete(b.details, seq)
 	}
 }
 
-func (b *book) enrol(name string, seq uint32) (id, previous uint32) {
-	if id = b.buyerIDs[name]; id == 0 {
-		id = uint32(b.buyers.len)
-		b.buyerIDs[name] = id
-		b.buyers.push(buyer{name: name, first: seq, last: seq})
-		return id, 0
+func (b *book) index(seq uint32, d *detail, sign int) {
+	if d.reference != "" {
+		b.byReference.change(d.reference, seq, sign)
+		b.textBytes += sign * len(d.reference)
 	}
-	previous, b.buyers.at(id).last = b.buyers.at(id).last, seq
-	b.order(previous).next = seq
-	return id, previous
+	for _, passenger := range d.passengers {
+		b.byPassenger.change(passenger, seq, sign)
+		b.textBytes += sign * len(passenger)
+	}
 }
 
-func (s *Sale) unplace(c *change) {
-	s.count(c.order, -1)
-	o := s.order(c.order)
-	if c.previous != 0 {
-		s.buyers.at(o.buyer).last, s.order(c.previous).next = c.previous, 0
-	} else if o.buyer != 0 {
-		delete(s.buyerIDs, c.text)
-		s.buyers.pop()
-	}
-	if c.keyed {
-		delete(s.keys, c.key)
-	}
-	s.tickets = s.tickets[:o.tickets]
-	s.orders.pop()
-}
-
-// advance moves an order on, and returns it as it was.
-func (s *Sale) advance(e *event, stamp int64) (order, error) {
-	if e.order == 0 || int(e.order) > s.orders.len {
-		return order{}, fmt.Errorf("there is no order %d", e.order)
-	}
-	o := s.order(e.order)
-	if err := s.checkAdvance(e, o); err != nil {
-		return order{}, fmt.Errorf("order %d: %w", e.order, err)
-	}
-	before := *o
-	s.count(e.order, -1)
-	switch e.kind {
-	case served:
-		s.issue(o, e.list)
-		o.deadline = stamp + e.term
-	case extended:
-		o.deadline, o.extended = stamp+e.term, true
-	case confirmed:
-		o.phase = isConfirmed
-	case cancelled:
-		o.phase = isCancelled
-	case expired:
-		o.phase = isExpired
-	default:
-		s.flipRefunded(o, e.list)
-		if o.refunds += uint16(len(e.list)); o.refunds == o.quantity {
-			o.phase = isRefunded
+// firstLive returns a waiting, held or confirmed order, or 0 if there is none.
+func (b *book) firstLive() uint32 {
+	for p := isWaiting; p.live(); p++ {
+		if seq := b.byPhase[p].from(1, oldestFirst); seq != 0 {
+			return seq
 		}
 	}
-	s.count(e.order, +1)
-	return before, nil
-}
-
-func (s *Sale) checkAdvance(e *event, o *order) error {
-	switch {
-	case e.kind == served && o.phase == isWaiting:
-		return s.checkFree(o.demand, e.list)
-	case (e.kind == extended || e.kind == confirmed) && o.phase == isHeld,
-		(e.kind == cancelled || e.kind == expired) && o.phase <= isHeld:
-		return nil
-	case e.kind == refunded && o.phase == isConfirmed:
-		if !distinctBelow(e.list, int(o.quantity)) || slices.ContainsFunc(e.list, func(i uint32) bool { return s.ticketsOf(o)[i].refunded() }) {
-			return errors.New("it has no such ticket to refund")
-		}
-		return nil
-	}
-	return fmt.Errorf("it is %s, so event kind %d cannot follow", o.phase.state(), e.kind)
-}
-
-func (s *Sale) retreat(c *change) {
-	s.count(c.order, -1)
-	o := s.order(c.order)
-	if c.kind == refunded {
-		s.flipRefunded(o, c.list)
-	}
-	*o = c.before
-	s.count(c.order, +1)
-}
-
-func (b *book) flipRefunded(o *order, indexes []uint32) {
-	for _, i := range indexes {
-		b.ticketsOf(o)[i] ^= ticketRefunded
-	}
+	return 0
 }
 
 // count adds an order to every total and index (sign +1), or takes it out of
@@ -243,46 +200,57 @@ func (b *book) flipRefunded(o *order, indexes []uint32) {
 // needs bookkeeping of its own.
 func (s *Sale) count(seq uint32, sign int) {
 	o := s.order(seq)
-	if o.phase > isConfirmed {
+	if s.byPhase[o.phase].change(seq, sign); !o.phase.live() {
 		return
 	}
-	stock, tickets := s.venue.classes[o.class], sign*int(o.quantity-o.refunds)
+	stock, d, tickets := s.venue.classes[o.class], s.detail(seq), sign*int(o.quantity-o.returns)
 	s.buyers.at(o.buyer).tickets += tickets
-	if o.phase != isConfirmed {
-		if sign > 0 {
-			s.deadlines.add(seq, o.deadline)
-		} else {
-			s.deadlines.remove(seq)
+	for i, passenger := range d.passengers {
+		if !d.isReturned(i) {
+			s.flipTravelling(passenger, o.journey)
 		}
 	}
-	if o.phase != isWaiting {
-		s.occupy(stock, o, tickets)
+	if o.phase != isConfirmed {
+		s.deadlines.change(seq, o.deadline, sign)
+	}
+	if o.phase == isWaiting {
+		s.waitlist.change(o.demand, seq, sign)
+		stock.addWaiting(o.journey, tickets)
 		return
 	}
-	if stock.waiting += tickets; sign > 0 {
-		s.waitlist.add(o.demand, seq)
-	} else {
-		s.waitlist.remove(o.demand, seq)
+	s.venue.countInQuotas(o, tickets)
+	stock.addTaken(o.journey, o.phase == isConfirmed, tickets)
+	for i, seat := range s.seatsOf(o) {
+		if !d.isReturned(i) {
+			stock.flipSeat(seat, o.journey, o.phase == isConfirmed, sign)
+		}
 	}
 }
 
-func (b *book) occupy(stock *stock, o *order, tickets int) {
-	totals := stock.held
-	if o.phase == isConfirmed {
-		totals = stock.sold
+func (b *book) flipTravelling(passenger string, j journey) {
+	if legs := b.travelling[passenger].flipped(j); legs != (legSet{}) {
+		b.travelling[passenger] = legs
+	} else {
+		delete(b.travelling, passenger)
 	}
-	for leg := o.from; leg < o.to; leg++ {
-		totals[leg] += tickets
+}
+
+// A legSet has a bit for each leg.
+type legSet [MaxStops / 64]uint64
+
+func (set legSet) flipped(j journey) legSet {
+	for leg := j.from; leg < j.to; leg++ {
+		set[leg/64] ^= 1 << (leg % 64)
 	}
-	if !stock.seated() {
-		return
-	}
-	for _, t := range b.ticketsOf(o) {
-		if t.refunded() {
-			continue
+	return set
+}
+
+// firstOf returns the first leg of j that is in the set.
+func (set legSet) firstOf(j journey) (leg journey, found bool) {
+	for i := j.from; i < j.to; i++ {
+		if set[i/64]>>(i%64)&1 == 1 {
+			return journey{i, i + 1}, true
 		}
-		if stock.free.flip(t.seat(), o.journey); o.phase == isConfirmed {
-			stock.paid.flip(t.seat(), o.journey)
-		}
 	}
+	return journey{}, false
 }

@@ -1,12 +1,6 @@
 package sale
 
-import (
-	"encoding/json"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
-)
+import "encoding/json"
 
 // Every command in this file may be repeated: the second time changes nothing.
 
@@ -54,52 +48,12 @@ func (c Extend) plan(s *Sale, stamp int64) (event, error) {
 		err = wrongState(o.phase.state(), "extended")
 	case s.venue.extension == 0:
 		err = refuse(NoExtension, "", "this sale does not extend holds")
+	case o.deadline >= s.venue.departure(o.journey):
+		err = refuse(NoExtension, "", "the hold lasts until the train leaves")
 	default:
-		e.kind, e.term = extended, o.deadline+s.venue.extension-stamp
+		e.kind, e.term = extended, s.venue.holdTerm(o.journey, stamp, o.deadline+s.venue.extension-stamp)
 	}
 	return e, err
-}
-
-// Refund returns tickets of a confirmed order to the stock.
-type Refund struct {
-	Order   Number
-	Tickets []string // their ids, or nil for all
-}
-
-func (c Refund) plan(s *Sale, _ int64) (event, error) {
-	e, o, err := s.planFor(c.Order)
-	if err != nil {
-		return e, err
-	}
-	wanted, err := c.wanted(int(o.quantity))
-	if err != nil {
-		return e, err
-	}
-	if o.phase != isConfirmed && o.phase != isRefunded {
-		return e, wrongState(o.phase.state(), "refunded")
-	}
-	for i, t := range s.ticketsOf(o) {
-		if wanted[i] && !t.refunded() {
-			e.kind, e.list = refunded, append(e.list, uint32(i))
-		}
-	}
-	return e, nil
-}
-
-func (c Refund) wanted(quantity int) ([]bool, error) {
-	if c.Tickets != nil && len(c.Tickets) == 0 {
-		return nil, refuse(Invalid, "tickets", "list at least one ticket, or leave this out to refund all")
-	}
-	wanted := slices.Repeat([]bool{c.Tickets == nil}, quantity)
-	for i, id := range c.Tickets {
-		_, suffix, _ := strings.Cut(id, "-")
-		n, err := strconv.Atoi(suffix)
-		if err != nil || n < 1 || n > quantity || id != c.Order.ticketID(n-1) {
-			return nil, refuse(UnknownTicket, fmt.Sprintf("tickets[%d]", i), "%.60q is not a ticket of this order", id)
-		}
-		wanted[n-1] = true
-	}
-	return wanted, nil
 }
 
 // planFor returns an order, and an event that leaves it as it is.
@@ -150,56 +104,20 @@ func (Resume) plan(s *Sale, _ int64) (event, error) {
 	return event{kind: resumed}, nil
 }
 
-// A Selection names seats of one class.
-type Selection struct {
-	Class string `json:"class,omitempty" doc:"Required if the sale has several"`
-	Seats []Seat `json:"seats"`
+// CancelSale calls a sale off for good. Holds and waits are cancelled, confirmed
+// orders are refunded, and nothing is sold again. Of a large sale, the rest is
+// due at once, so nobody sees it half done. A repeat keeps the first reason.
+type CancelSale struct {
+	Reason string `json:"reason" example:"Line closed by snow" doc:"Shown on the sale, and on every order that ends with it"`
 }
 
-// Block takes seats out of the sale: all of them, or none if one has a ticket.
-type Block Selection
-
-func (c Block) plan(s *Sale, _ int64) (event, error) {
-	e, err := Selection(c).plan(s.venue, blocked)
-	if err != nil {
-		return e, err
+func (c CancelSale) plan(s *Sale, _ int64) (event, error) {
+	reason := tidy(c.Reason)
+	if reason == "" {
+		return event{}, refuse(Invalid, "reason", "say why the sale is cancelled")
 	}
-	stock := s.venue.classes[e.class]
-	for _, seat := range e.list {
-		if !stock.free.has(seat, stock.whole()) {
-			name := stock.layout.name(seat)
-			return e, refuse(SeatTaken, "seats", "seat %s in car %s is held or sold", name.Seat, name.Car)
-		}
+	if err := checkText("reason", reason); err != nil || s.cancellation != "" {
+		return event{}, err
 	}
-	return e, nil
+	return event{kind: saleCancelled, text: reason}, nil
 }
-
-// Unblock puts blocked seats back on sale.
-type Unblock Selection
-
-func (c Unblock) plan(s *Sale, _ int64) (event, error) {
-	return Selection(c).plan(s.venue, unblocked)
-}
-
-// plan leaves out the seats that are already as k would make them.
-func (c Selection) plan(v *venue, k kind) (e event, err error) {
-	if len(c.Seats) == 0 {
-		return e, refuse(Invalid, "seats", "list at least one seat")
-	}
-	if e.class, err = v.class(c.Class); err != nil {
-		return e, err
-	}
-	if e.list, err = v.seats(e.class, c.Seats); err != nil {
-		return e, err
-	}
-	e.list = slices.DeleteFunc(e.list, func(seat uint32) bool { return v.classes[e.class].isBlocked(seat) == (k == blocked) })
-	if len(e.list) > 0 {
-		e.kind = k
-	}
-	return e, nil
-}
-
-// Settle asks for nothing but what every batch does: to expire what is due.
-type Settle struct{}
-
-func (Settle) plan(*Sale, int64) (event, error) { return event{}, nil }

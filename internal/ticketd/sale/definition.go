@@ -20,13 +20,14 @@ const (
 	MaxStock    = 1_000_000_000
 	MaxQuantity = 1_000   // tickets in an order
 	MaxWaiting  = 250_000 // orders on the waitlist
-	MaxText     = 255     // bytes in a name, a buyer or an idempotency key
+	MaxQuotas   = 64
+	MaxText     = 255 // bytes in a name, a buyer, a passenger, a reference or an idempotency key
 )
 
 // A Definition says what a sale sells, when, and within what limits.
 type Definition struct {
-	Title       string  `json:"title,omitempty" doc:"A name for people to read"`
-	Stops       []Stop  `json:"stops,omitempty" doc:"In order of travel. Leave out for an event in one place"`
+	Title       string  `json:"title,omitempty" empty:"ok" doc:"A name for people to read"`
+	Stops       []Stop  `json:"stops,omitempty" empty:"ok" doc:"In order of travel. Leave out for an event in one place"`
 	Classes     []Class `json:"classes"`
 	Hold        string  `json:"hold,omitempty" example:"15m" doc:"How long an unpaid order keeps its tickets. Default 15m"`
 	Extension   string  `json:"extension,omitempty" example:"5m" doc:"What the one extension of a hold adds; 0s forbids it. Default: as long as the hold"`
@@ -34,27 +35,37 @@ type Definition struct {
 	MaxPerBuyer int     `json:"max_per_buyer,omitempty" doc:"Waiting, held and confirmed tickets of one buyer. Default: no limit"`
 	OpensAt     string  `json:"opens_at,omitempty" example:"2027-01-15T08:00:00+08:00" doc:"No order is taken before this time"`
 	ClosesAt    string  `json:"closes_at,omitempty" doc:"No order is taken from this time on"`
+
+	Train        string   `json:"train,omitempty" example:"G1304" doc:"The train's public name"`
+	Date         string   `json:"date,omitempty" example:"2027-01-15" doc:"The service date. With it, the stops' times are instants"`
+	TimeZone     string   `json:"time_zone,omitempty" example:"Asia/Shanghai" doc:"Required with date"`
+	Cutoff       string   `json:"cutoff,omitempty" example:"5m" doc:"How long before the train leaves a stop its journeys from there stop selling. Default 0s"`
+	Opens        *Opening `json:"opens,omitempty" doc:"In place of opens_at"`
+	Quotas       []Quota  `json:"quotas,omitempty" empty:"ok"`
+	WaitersFirst bool     `json:"waiters_first,omitempty" doc:"Freed tickets gather for the earliest waiting order, and no later order takes them"`
 }
 
-// A Stop is a place where journeys begin and end. Its times are only shown.
+// A Stop is a place where journeys begin and end.
 type Stop struct {
-	Name   string `json:"name"`
-	Arrive string `json:"arrive,omitempty" example:"23:58" doc:"HH:MM, with +1 for the day after departure, and so on"`
-	Depart string `json:"depart,omitempty" example:"00:04+1"`
+	Name      string `json:"name" doc:"May repeat, where a line calls twice at a station"`
+	Arrive    string `json:"arrive,omitempty" empty:"ok" example:"23:58" doc:"HH:MM, with +1 for the day after departure, and so on"`
+	Depart    string `json:"depart,omitempty" empty:"ok" example:"00:04+1"`
+	NoPickup  bool   `json:"no_pickup,omitempty" doc:"No journey begins here"`
+	NoDropOff bool   `json:"no_drop_off,omitempty" doc:"No journey ends here"`
 }
 
 // A Class is a kind of ticket. It has either Stock or Cars.
 type Class struct {
 	Name  string `json:"name"`
 	Stock *int   `json:"stock,omitempty" doc:"Tickets without seats, on each leg"`
-	Cars  []Car  `json:"cars,omitempty"`
+	Cars  []Car  `json:"cars,omitempty" empty:"ok"`
 }
 
 // A Car is a car of a train or a section of a venue, or one class's part of it.
 type Car struct {
 	Name     string `json:"name"`
 	Seats    int    `json:"seats" doc:"The last row may be a part row"`
-	Row      string `json:"row,omitempty" example:"ABC|DF" doc:"A row's seat letters, or counts such as 10|20|10, with | for an aisle. Without it, seats are numbered"`
+	Row      string `json:"row,omitempty" empty:"ok" example:"ABC|DF" doc:"A row's seat letters, or counts such as 10|20|10, with | for an aisle. Without it, seats are numbered"`
 	FirstRow int    `json:"first_row,omitempty" doc:"Default 1, or the row after those that an earlier class has in this car"`
 }
 
@@ -67,7 +78,7 @@ func (d Definition) Normalize() (Definition, error) {
 			return Definition{}, err
 		}
 	}
-	for _, step := range []func() error{d.normalizeStops, d.normalizeClasses, d.normalizeRules} {
+	for _, step := range []func() error{d.normalizeDate, d.normalizeStops, d.normalizeClasses, d.normalizeQuotas, d.normalizeRules} {
 		if err := step(); err != nil {
 			return Definition{}, err
 		}
@@ -79,14 +90,15 @@ func (d *Definition) normalizeStops() error {
 	if len(d.Stops) == 1 || len(d.Stops) > MaxStops {
 		return refuse(Invalid, "stops", "a sale has no stops, or 2 to %d; this one has %d", MaxStops, len(d.Stops))
 	}
-	names, times := nameSet{}, timetable{}
+	names, times := nameSet{}, clockTimes{dated: d.Date != ""}
 	for i := range d.Stops {
 		stop, field := &d.Stops[i], fmt.Sprintf("stops[%d]", i)
-		err := cmp.Or(
-			names.add(field+".name", &stop.Name),
-			times.add(field+".arrive", &stop.Arrive),
-			times.add(field+".depart", &stop.Depart),
-		)
+		stop.Name = tidy(stop.Name)
+		var err error
+		if !slices.ContainsFunc(d.Stops[:max(i-1, 0)], func(s Stop) bool { return s.Name == stop.Name }) || d.Stops[i-1].Name == stop.Name {
+			err = names.add(field+".name", &stop.Name) // not a second call, with other stops between
+		}
+		err = cmp.Or(err, times.add(field+".arrive", &stop.Arrive), times.add(field+".depart", &stop.Depart))
 		if err != nil {
 			return err
 		}
@@ -134,7 +146,16 @@ type carPlan struct {
 }
 
 // A rowRange includes both ends. Seats without rows count as row 0.
-type rowRange struct{ first, last int }
+type rowRange struct {
+	first, last int
+	letters     letterSet // none, if the seats of a row are numbered
+}
+
+// clashes reports whether some seat of each has the same name. Classes with
+// other letters, such as lower and upper berths, may share rows.
+func (r rowRange) clashes(other rowRange) bool {
+	return r.first <= other.last && other.first <= r.last && (r.letters&other.letters != 0 || r.letters|other.letters == 0)
+}
 
 func (p *carPlan) add(field string, car *Car) error {
 	if err := checkRange(field+".seats", car.Seats, 1, MaxSeats); err != nil {
@@ -149,8 +170,8 @@ func (p *carPlan) add(field string, car *Car) error {
 		return err
 	}
 	for _, other := range p.parts[car.Name] {
-		if rows.first <= other.last && other.first <= rows.last {
-			return refuse(Invalid, field, "an earlier class has seats of the same names in car %q; set row and first_row to tell them apart", car.Name)
+		if rows.clashes(other) {
+			return refuse(Invalid, field, "an earlier class has seats of the same names in car %q; give this one other letters in row, or another first_row", car.Name)
 		}
 	}
 	p.parts[car.Name] = append(p.parts[car.Name], rows)
@@ -174,7 +195,8 @@ func (p *carPlan) number(field string, car *Car) (rowRange, error) {
 			car.FirstRow = max(car.FirstRow, other.last+1)
 		}
 	}
-	rows := rowRange{car.FirstRow, car.FirstRow + (car.Seats-1)/row.width}
+	letters, _ := parseLetters(row.letters) // parseRow has checked them
+	rows := rowRange{car.FirstRow, car.FirstRow + (car.Seats-1)/row.width, letters}
 	return rows, checkRange(field+".first_row", car.FirstRow, 1, MaxSeats)
 }
 

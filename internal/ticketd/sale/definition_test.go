@@ -25,7 +25,7 @@ func TestDefinitionsHaveOneSpelling(t *testing.T) {
 	}
 	want := Definition{
 		Hold: "1h30m", Extension: "1h30m", OpensAt: "2027-01-15T00:00:00Z",
-		Stops: []Stop{{"Café Nord", "", "09:05"}, {"B", "23:58", "00:04+1"}, {"C", "01:00+2", ""}},
+		Stops: []Stop{{Name: "Café Nord", Depart: "09:05"}, {Name: "B", Arrive: "23:58", Depart: "00:04+1"}, {Name: "C", Arrive: "01:00+2"}},
 		Classes: []Class{
 			{Name: "a", Cars: []Car{{"1", 6, "AC|DF", 1}}},
 			{Name: "b", Cars: []Car{{"1", 5, "5", 3}}},
@@ -62,7 +62,7 @@ func TestBadDefinitionsNameTheField(t *testing.T) {
 		general + `,"opens_at":"2027-01-15 08:00"`: "opens_at",
 		general + `,"opens_at":"2027-01-15T08:00Z","closes_at":"2027-01-15T08:00Z"`:                             "closes_at",
 		general + `,"stops":[{"name":"A"},{"name":"a"}]`:                                                        "stops[1].name",
-		general + `,"stops":[{"name":"A","depart":"25:00"},{"name":"B"}]`:                                       "stops[0].depart",
+		general + `,"stops":[{"name":"A","depart":"9:60"},{"name":"B"}]`:                                        "stops[0].depart",
 		general + `,"stops":[{"name":"A","depart":"13:34"},{"name":"B","arrive":"13:15"}]`:                      "stops[1].arrive",
 		`"classes":[{"name":"a","cars":[{"name":"1","seats":1}]},{"name":"b","cars":[{"name":"1","seats":1}]}]`: "classes[1].cars[0]",
 	} {

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 func TestEntriesAreAsDocumented(t *testing.T) {
 	c := open(t, train(3, "AB", 4))
 	o := c.must(&Purchase{Buyer: "li", Quantity: new(2)})
-	const want = "01 80a582adad34 060100 00000202 a0f73600 026c69 020001"
+	const want = "02 80a582adad34 060100 00000202 a0f73600 026c69 020001"
 	if got := hex.EncodeToString(c.ledger[1]); got != strings.ReplaceAll(want, " ", "") {
 		t.Errorf("entry = %s, want %s", got, want)
 	}
@@ -40,10 +41,17 @@ func everyKind(t testing.TB) *counter {
 	c.must(Unblock{Seats: named("1/2A")})
 	c.must(Extend{pair})
 	c.must(Confirm{pair})
-	c.must(Refund{pair, []string{pair.ticketID(1)}})
+	c.must(Refund{Order: pair, Tickets: []string{pair.ticketID(1)}})
 	c.must(Cancel{waiter})
 	c.must(&Purchase{})
 	c.pass(time.Hour)
+	c.mustJointly(&Exchange{Order: pair, Sale: c.number, Terms: Purchase{To: "B", Passengers: []string{"p"}, Reference: "r"}})
+	c.must(CheckIn{Order: c.numberOf(4)})
+	c.must(Withdraw{Seats: named("1/1A")})
+	c.must(&Purchase{})
+	c.now = opening
+	c.must(ResetClock{})
+	c.must(CancelSale{"snow"})
 	return c
 }
 
@@ -90,7 +98,9 @@ func TestNoticesTellEachEventAsItWas(t *testing.T) {
 		}
 	}
 	const want = "sale.defined, seats.blocked, sale.paused, sale.resumed, order.held 1/1A 1/1B, order.waiting, seats.unblocked, order.held 1/2A, " +
-		"order.extended, order.confirmed, order.refunded 1/1B, order.cancelled, order.held 1/1B, order.expired"
+		"order.extended, order.confirmed, order.refunded 1/1B, order.cancelled, order.held 1/1B, order.expired, " +
+		"order.exchanged 1/1A, order.held 1/1A, order.confirmed, order.checked_in /, seats.blocked, order.moved 1/1B, order.held 1/2A, " +
+		"sale.clock_reset, order.retimed, sale.cancelled, order.cancelled, order.refunded 1/1B"
 	if got := strings.Join(told, ", "); got != want {
 		t.Fatalf("got  %s\nwant %s", got, want)
 	}
@@ -105,18 +115,26 @@ func TestAForgedEntryIsRefusedWhole(t *testing.T) {
 	}
 	sound := place(2, 1).appendTo(appendHeader(nil, c.stamp))
 	for name, e := range map[string]*event{
-		"a seat sold twice": place(3, 0),
-		"no such seat":      place(3, 4),
-		"a repeated number": place(2, 2),
-		"a refunded hold":   {kind: refunded, order: 1, list: []uint32{0}},
-		"an unknown kind":   {kind: 99},
+		"a seat sold twice":        place(3, 0),
+		"no such seat":             place(3, 4),
+		"a repeated number":        place(2, 2),
+		"a refunded hold":          {kind: refunded, order: 1, list: []uint32{0}},
+		"a move onto a taken seat": {kind: moved, order: 2, list: []uint32{0}},
 	} {
 		if err := c.Apply(e.appendTo(sound)); err == nil || !reflect.DeepEqual(snapshotOf(c.Sale), before) {
 			t.Errorf("%s: error %v, or the sale changed", name, err)
 		}
 	}
-	if err := c.Apply(append([]byte{FormatVersion + 1}, sound[1:]...)); !errors.Is(err, ErrNewerFormat) {
-		t.Errorf("a newer entry gave %v", err)
+	unknownRule := event{kind: defined, order: 7, text: `{"min_age":18,` + c.venue.encoded[1:]}
+	for name, newer := range map[string][]byte{
+		"version": append([]byte{FormatVersion + 1}, sound[1:]...),
+		"kind":    append(slices.Clone(sound), byte(lastKind+1)),
+		"flag":    append(slices.Clone(sound), byte(placed), 3, allFlags+1),
+		"member":  unknownRule.appendTo(slices.Clone(sound)),
+	} {
+		if err := c.Apply(newer); !errors.Is(err, ErrNewerFormat) {
+			t.Errorf("an unknown %s gave %v", name, err)
+		}
 	}
 	if err := c.Apply(sound); err != nil {
 		t.Error(err)

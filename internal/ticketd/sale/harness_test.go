@@ -20,7 +20,12 @@ type counter struct {
 
 func open(t testing.TB, d Definition) *counter {
 	t.Helper()
-	c := &counter{TB: t, Sale: New("test", 7), now: opening}
+	return openNumber(t, 7, d)
+}
+
+func openNumber(t testing.TB, number int, d Definition) *counter {
+	t.Helper()
+	c := &counter{TB: t, Sale: New("test", number), now: opening}
 	c.must(Define{d})
 	return c
 }
@@ -64,9 +69,34 @@ func (c *counter) refuses(code Code, command Command) {
 	}
 }
 
+// jointly decides a command in c and the others, and commits them all.
+func (c *counter) jointly(command Joint, others ...*counter) (JointOutcome, error) {
+	batches := map[int]*Batch{}
+	for _, each := range append(others, c) {
+		batches[each.number] = each.Begin(each.now)
+		defer each.commit(batches[each.number])
+	}
+	return DecideJoint(command, batches)
+}
+
+func (c *counter) mustJointly(command Joint, others ...*counter) Order {
+	c.Helper()
+	out, err := c.jointly(command, others...)
+	if err != nil {
+		c.Fatalf("%T%+[1]v: %v", command, err)
+	}
+	return out.Orders[0]
+}
+
+// sell places an order and confirms it.
+func (c *counter) sell(p *Purchase) Order {
+	c.Helper()
+	return c.must(Confirm{numberOf(c.must(p))})
+}
+
 func (c *counter) pass(d time.Duration) {
 	c.now = c.now.Add(d)
-	c.must(Settle{})
+	c.must(ExpireDue{})
 }
 
 func (c *counter) wantState(o Order, want State) Order {

@@ -2,9 +2,12 @@ package sale
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"weak"
 )
 
 // A row is the pattern that a car's seats repeat.
@@ -39,16 +42,6 @@ func rowError(pattern string) error {
 	return fmt.Errorf("%.40q is not a row: give distinct letters such as ABC|DF, or counts such as 10|20|10 that total at most 1000", pattern)
 }
 
-// A closeness says what a party's seats share. Lower is closer.
-type closeness int
-
-const (
-	sideBySide closeness = iota
-	sameRow
-	sameCar
-	anywhere
-)
-
 // A place locates a seat. Benches, rows and cars are counted through the class.
 type place struct {
 	bench, row uint32
@@ -63,7 +56,7 @@ type layout struct {
 	cars    []carLayout
 	byName  map[string]int // indexes cars
 	places  []place
-	widest  [anywhere]int // the most seats on one bench, in one row, in one car
+	widest  [anywhere]int // the most seats that a party of each closeness can span
 	letters letterSet
 }
 
@@ -71,6 +64,30 @@ type carLayout struct {
 	Car
 	pattern row
 	first   uint32 // the index of its first seat
+}
+
+// layouts lets the sales of a timetable share the layout of the cars that they
+// have in common, for as long as any of them is in memory.
+var layouts sync.Map // from the cars, encoded, to a weak.Pointer[layout]
+
+func sharedLayout(cars []Car) (*layout, error) {
+	var encoded []byte
+	for _, car := range cars {
+		encoded = appendUints(appendText(appendText(encoded, car.Name), car.Row), uint64(car.Seats), uint64(car.FirstRow))
+	}
+	key := string(encoded)
+	if known, ok := layouts.Load(key); ok {
+		if l := known.(weak.Pointer[layout]).Value(); l != nil {
+			return l, nil
+		}
+	}
+	l, err := newLayout(cars)
+	if err == nil {
+		pointer := weak.Make(l)
+		layouts.Store(key, pointer)
+		runtime.AddCleanup(l, func(key string) { layouts.CompareAndDelete(key, pointer) }, key)
+	}
+	return l, err
 }
 
 func newLayout(cars []Car) (*layout, error) {
@@ -91,9 +108,12 @@ func newLayout(cars []Car) (*layout, error) {
 }
 
 func (l *layout) addPlaces(car uint16, seats int, pattern row) {
-	l.widest[sideBySide] = max(l.widest[sideBySide], min(seats, slices.Max(pattern.benches)))
-	l.widest[sameRow] = max(l.widest[sameRow], min(seats, pattern.width))
-	l.widest[sameCar] = max(l.widest[sameCar], seats)
+	for c, seats := range [anywhere]int{
+		sameBench: min(seats, slices.Max(pattern.benches)), sideBySide: min(seats, pattern.width), sameRow: min(seats, pattern.width),
+		adjoiningRows: seats, sameCar: seats,
+	} {
+		l.widest[c] = max(l.widest[c], seats)
+	}
 	l.places = slices.Grow(l.places, seats)
 	for end := len(l.places) + seats; len(l.places) < end; {
 		// The index of the first seat of a row or bench serves as its identity.
@@ -109,32 +129,6 @@ func (l *layout) addPlaces(car uint16, seats int, pattern row) {
 			}
 		}
 	}
-}
-
-// closeness rates a party that has the seats first and last, and others between.
-func (l *layout) closeness(first, last uint32, party int) closeness {
-	if int(last-first) >= l.widest[sameCar] {
-		return anywhere
-	}
-	a, b := l.places[first], l.places[last]
-	switch {
-	case a.bench == b.bench && int(last-first) == party-1:
-		return sideBySide
-	case a.row == b.row:
-		return sameRow
-	case a.car == b.car:
-		return sameCar
-	}
-	return anywhere
-}
-
-// closest returns the best that a party could get if every seat were free.
-func (l *layout) closest(party int) closeness {
-	c := sideBySide
-	for c < anywhere && l.widest[c] < party {
-		c++
-	}
-	return c
 }
 
 // A Seat is a seat as people name it.

@@ -11,6 +11,7 @@ const MaxSaleNumber = 99_999_999
 
 const (
 	maxSequence  = 999_999_999
+	lastPlaced   = 9999_12_31_23_59_59
 	numberLength = 14 + 8 + 9
 )
 
@@ -33,6 +34,18 @@ func ParseNumber(text string) (Number, error) {
 	sale, _ := strconv.Atoi(text[14:22])
 	sequence, _ := strconv.Atoi(text[22:])
 	return Number{Placed: placed, Sale: sale, Sequence: sequence}, nil
+}
+
+// ParseTicket reads a ticket's id, and returns its order and its index there.
+// It refuses anything else with UnknownTicket.
+func ParseTicket(id string) (order Number, index int, err error) {
+	number, suffix, _ := strings.Cut(id, "-")
+	order, err = ParseNumber(number)
+	n, _ := strconv.Atoi(suffix) // a failure gives a number that is refused below
+	if err != nil || n < 1 || n > MaxQuantity || id != order.ticketID(n-1) {
+		return Number{}, 0, refuse(UnknownTicket, "", "%.60q is not a ticket's id, which is an order number, a hyphen and a count from 1", id)
+	}
+	return order, n - 1, nil
 }
 
 func newNumber(stamp int64, sale int, seq uint32) Number {

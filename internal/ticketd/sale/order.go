@@ -1,35 +1,42 @@
 package sale
 
-import (
-	"sort"
-	"time"
-)
+import "time"
 
 // An Order is a copy of an order, as it stood at one moment.
 type Order struct {
-	Number    string     `json:"number" example:"2027011500000100000007000000042"`
-	Sale      string     `json:"sale"`
-	State     State      `json:"state" enum:"waiting,held,confirmed,cancelled,expired,refunded"`
-	Buyer     string     `json:"buyer"`
-	Class     string     `json:"class"`
-	From      string     `json:"from,omitempty"`
-	To        string     `json:"to,omitempty"`
-	Quantity  int        `json:"quantity"`
-	CreatedAt time.Time  `json:"created_at"`
-	ExpiresAt *time.Time `json:"expires_at,omitempty" doc:"When the hold or the wait ends, or ended. Absent once confirmed or cancelled"`
-	Tickets   []Ticket   `json:"tickets" nullable:"false" doc:"Empty until a waiting order is served"`
+	Number     string     `json:"number" example:"2027011500000100000007000000042"`
+	Sale       string     `json:"sale"`
+	State      State      `json:"state" enum:"waiting,held,confirmed,cancelled,expired,refunded,exchanged"`
+	Buyer      string     `json:"buyer"`
+	Reference  string     `json:"reference,omitempty"`
+	Class      string     `json:"class"`
+	From       string     `json:"from,omitempty"`
+	To         string     `json:"to,omitempty"`
+	DepartsAt  *time.Time `json:"departs_at,omitempty" doc:"In a dated sale"`
+	ArrivesAt  *time.Time `json:"arrives_at,omitempty"`
+	Quantity   int        `json:"quantity"`
+	Passengers []string   `json:"passengers,omitempty"`
+	CreatedAt  time.Time  `json:"created_at"`
+	ExpiresAt  *time.Time `json:"expires_at,omitempty" doc:"When the hold or the wait ends, or ended. Absent once confirmed or cancelled"`
+	Replaces   string     `json:"replaces,omitempty" doc:"The order whose tickets were exchanged for this one"`
+	Reason     string     `json:"reason,omitempty" doc:"Why the sale was cancelled, if that ended the order"`
+	Tickets    []Ticket   `json:"tickets" nullable:"false" doc:"Empty until a waiting order is served"`
 }
 
 // A Ticket admits one person. It is valid while its order is confirmed, unless
 // it is refunded.
 type Ticket struct {
-	ID       string `json:"id" doc:"Never issued twice"`
-	Class    string `json:"class"`
-	Car      string `json:"car,omitempty"`
-	Seat     string `json:"seat,omitempty"`
-	From     string `json:"from,omitempty"`
-	To       string `json:"to,omitempty"`
-	Refunded bool   `json:"refunded,omitempty"`
+	ID           string     `json:"id" doc:"Never issued twice"`
+	Class        string     `json:"class"`
+	Car          string     `json:"car,omitempty"`
+	Seat         string     `json:"seat,omitempty"`
+	From         string     `json:"from,omitempty"`
+	To           string     `json:"to,omitempty"`
+	Passenger    string     `json:"passenger,omitempty"`
+	Refunded     bool       `json:"refunded,omitempty" doc:"It was given back, by a refund or an exchange"`
+	ExchangedFor string     `json:"exchanged_for,omitempty" doc:"The order that took its place"`
+	UsedAt       *time.Time `json:"used_at,omitempty" doc:"When it was checked in"`
+	Withdrawn    bool       `json:"seat_withdrawn,omitempty" doc:"Its seat is blocked, and no other was free"`
 }
 
 // Order returns the order with the given number.
@@ -42,7 +49,7 @@ func (s *Sale) Order(n Number) (Order, error) {
 }
 
 func (s *Sale) find(n Number) (uint32, error) {
-	if n.Sequence < 1 || n.Sequence > s.orders.len || n != s.numberOf(uint32(n.Sequence)) {
+	if n.Sequence < 1 || n.Sequence > s.Len() || n != s.numberOf(uint32(n.Sequence)) {
 		return 0, NoOrder(n)
 	}
 	return uint32(n.Sequence), nil
@@ -54,104 +61,61 @@ func NoOrder(n Number) error { return refuse(OrderNotFound, "", "there is no ord
 func (s *Sale) numberOf(seq uint32) Number { return newNumber(s.order(seq).created, s.number, seq) }
 
 func (s *Sale) view(seq uint32) Order {
-	o, number := s.order(seq), s.numberOf(seq)
-	stock := s.venue.classes[o.class]
+	o, d, number := s.order(seq), s.detail(seq), s.numberOf(seq)
 	v := Order{
-		Sale: s.name, State: o.phase.state(), Buyer: s.buyers.at(o.buyer).name,
-		Class: stock.name, Quantity: int(o.quantity), CreatedAt: instant(o.created),
+		Sale: s.name, State: o.phase.state(), Buyer: s.buyers.at(o.buyer).name, Reference: d.reference,
+		Class: s.venue.classes[o.class].name, Quantity: int(o.quantity), Passengers: d.passengers, CreatedAt: instant(o.created),
 	}
-	v.From, v.To = s.venue.stopNames(o.journey)
+	if v.From, v.To = s.venue.stationNames(o.journey); s.venue.dated() {
+		departs, arrives := s.venue.timesOf(o.journey)
+		v.DepartsAt, v.ArrivesAt = &departs, &arrives
+	}
 	if o.phase <= isHeld || o.phase == isExpired {
 		v.ExpiresAt = new(instant(o.deadline))
+	}
+	if d.replaces != (Number{}) {
+		v.Replaces = d.replaces.String()
+	}
+	if o.endedWithSale {
+		v.Reason = s.cancellation
 	}
 	if !o.issued {
 		v.Number, v.Tickets = number.String(), []Ticket{}
 		return v
 	}
 	v.Tickets = make([]Ticket, o.quantity)
-	for i, t := range s.ticketsOf(o) {
-		v.Tickets[i] = Ticket{ID: number.ticketID(i), Class: v.Class, From: v.From, To: v.To, Refunded: t.refunded()}
-		if stock.seated() {
-			seat := stock.layout.name(t.seat())
-			v.Tickets[i].Car, v.Tickets[i].Seat = seat.Car, seat.Seat
-		}
+	for i := range v.Tickets {
+		v.Tickets[i] = s.viewTicket(number, o, d, i)
 	}
 	v.Number = v.Tickets[0].ID[:numberLength]
 	return v
 }
 
-// A Filter picks a page of orders, oldest first.
-type Filter struct {
-	Buyer string // only this buyer's, if set
-	State State  // only in this state, if set
-	After int    // only those with a higher Number.Sequence
-	Limit int
+func (s *Sale) viewTicket(number Number, o *order, d *detail, i int) Ticket {
+	t, seats := s.newTicket(number, o, s.seatsOf(o), d.passengers, i), s.seatsOf(o)
+	if t.Refunded = d.isReturned(i); t.Refunded {
+		if x := d.exchangeOf(i); x != nil {
+			t.ExchangedFor = x.into.String()
+		}
+	} else if seats != nil && o.phase.live() {
+		t.Withdrawn = s.venue.classes[o.class].isBlocked(seats[i])
+	}
+	if d.isUsed(i) {
+		t.UsedAt = new(instant(d.scans[i].at))
+	}
+	return t
 }
 
-// pageTickets ends a page of very large orders early.
-const pageTickets = 10_000
-
-// Orders returns the orders that f picks, and the After of the next page, which
-// is 0 if there is none.
-func (s *Sale) Orders(f Filter) (orders []Order, next int) {
-	orders = []Order{}
-	for seq, tickets := s.following(f.Buyer, uint32(min(max(f.After, 0), s.Len()))), 0; seq != 0; seq = s.following(f.Buyer, seq) {
-		o := s.order(seq)
-		if f.State != "" && o.phase.state() != f.State {
-			continue
-		}
-		if len(orders) >= f.Limit || tickets >= pageTickets {
-			return orders, next
-		}
-		orders, next, tickets = append(orders, s.view(seq)), int(seq), tickets+int(o.quantity)
+// newTicket describes an order's ticket as it was issued. Either list may be empty.
+func (s *Sale) newTicket(number Number, o *order, seats []uint32, passengers []string, i int) Ticket {
+	stock := s.venue.classes[o.class]
+	t := Ticket{ID: number.ticketID(i), Class: stock.name}
+	if t.From, t.To = s.venue.stationNames(o.journey); len(seats) > 0 {
+		seat := stock.layout.name(seats[i])
+		t.Car, t.Seat = seat.Car, seat.Seat
 	}
-	return orders, 0
-}
-
-// following returns the first order after seq, of the buyer if one is named, or 0.
-func (b *book) following(buyer string, seq uint32) uint32 {
-	if buyer == "" {
-		if int(seq) == b.orders.len {
-			return 0
-		}
-		return seq + 1
+	if len(passengers) > 0 {
+		t.Passenger = passengers[i]
 	}
-	id := b.buyerIDs[buyer]
-	if id != 0 && seq != 0 && b.order(seq).buyer == id {
-		return b.order(seq).next
-	}
-	next := b.buyers.at(id).first
-	for next != 0 && next <= seq {
-		next = b.order(next).next
-	}
-	return next
-}
-
-// Newest is Orders in reverse: a page has the orders below f.After, or the last
-// ones if that is 0.
-func (s *Sale) Newest(f Filter) (orders []Order, next int) {
-	low, high, buyer := 1, s.Len(), s.buyerIDs[f.Buyer]
-	if f.Buyer != "" {
-		low, high = max(int(s.buyers.at(buyer).first), 1), int(s.buyers.at(buyer).last)
-	}
-	if f.After > 0 {
-		high = min(high, f.After-1)
-	}
-	for seq := high; seq >= low; seq-- {
-		o := s.order(uint32(seq))
-		if f.Buyer != "" && o.buyer != buyer || f.State != "" && o.phase.state() != f.State {
-			continue
-		}
-		if len(orders) >= f.Limit {
-			return orders, next
-		}
-		orders, next = append(orders, s.view(uint32(seq))), seq
-	}
-	return orders, 0
-}
-
-// PlacedBefore counts the orders that were placed before a time.
-func (s *Sale) PlacedBefore(t time.Time) int {
-	stamp := t.UnixMilli() // stamps never fall, so orders are sorted by them
-	return sort.Search(s.orders.len, func(i int) bool { return s.orders.at(uint32(i)).created >= stamp })
+	return t
 }

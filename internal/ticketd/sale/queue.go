@@ -17,7 +17,12 @@ type ranked struct {
 // id may share one.
 type slots []uint32
 
-func (q *queue) add(id uint32, rank int64) {
+// change adds an id at a rank (sign +1), or removes it (-1).
+func (q *queue) change(id uint32, rank int64, sign int) {
+	if sign < 0 {
+		heap.Remove(q, int((*q.slots)[id]))
+		return
+	}
 	if missing := int(id) + 1 - len(*q.slots); missing > 0 {
 		*q.slots = append(*q.slots, make([]uint32, missing)...)
 	}
@@ -26,10 +31,16 @@ func (q *queue) add(id uint32, rank int64) {
 	heap.Fix(q, len(q.items)-1)
 }
 
-func (q *queue) remove(id uint32) { heap.Remove(q, int((*q.slots)[id])) }
-
 // first must not be called on an empty queue.
 func (q *queue) first() ranked { return q.items[0] }
+
+// firstRank is never for an empty queue.
+func (q *queue) firstRank() int64 {
+	if len(q.items) == 0 {
+		return never
+	}
+	return q.items[0].rank
+}
 
 func (q *queue) Len() int { return len(q.items) }
 
@@ -44,7 +55,7 @@ func (q *queue) Swap(i, j int) {
 }
 
 // Push and Pop pass no item, since boxing one would allocate.
-func (q *queue) Push(any) { panic("sale: use queue.add") }
+func (q *queue) Push(any) { panic("sale: use queue.change") }
 
 func (q *queue) Pop() any {
 	q.items = q.items[:len(q.items)-1]

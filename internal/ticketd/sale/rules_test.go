@@ -94,13 +94,85 @@ func TestPartiesSitAsCloseAsTheyCan(t *testing.T) {
 	c.wantSeats(&Purchase{Quantity: new(2)}, "1/1D 1/1F")
 	c.wantSeats(&Purchase{Quantity: new(3)}, "1/3A 1/3B 1/3C")
 	c.refuses(NotTogether, &Purchase{Quantity: new(3), Together: true})
-	pair := c.must(&Purchase{Quantity: new(2), Together: true})
+	c.refuses(NotTogether, &Purchase{Quantity: new(2), Together: true})
+	pair := c.must(&Purchase{Quantity: new(2)})
 	if got := seatsOf(pair); got != "1/1A 1/1C" {
 		t.Fatalf("a pair got %s", got)
 	}
 	c.must(Cancel{numberOf(pair)})
 	c.wantSeats(&Purchase{Quantity: new(3)}, "1/1A 1/1C 1/2C")
 	c.wantSeats(&Purchase{Quantity: new(2)}, "1/2F 2/1F")
+}
+
+func TestTogetherLeavesNoStrangerBetween(t *testing.T) {
+	c := open(t, train(0, "ABC|DF", 5))
+	stranger := c.must(&Purchase{Seats: named("1/1C")})
+	c.refuses(NotTogether, &Purchase{Quantity: new(3), Together: true})
+	c.must(Cancel{numberOf(stranger)})
+	c.must(&Purchase{Seats: named("1/1B")})
+	c.wantSeats(&Purchase{Quantity: new(3), Together: true}, "1/1C 1/1D 1/1F")
+
+	c = open(t, train(0, "30", 30))
+	c.wantSeats(&Purchase{Quantity: new(2), Together: true}, "1/R1S1 1/R1S2")
+	c.must(&Purchase{Quantity: new(27)})
+	c.must(Cancel{c.numberOf(1)})
+	c.must(&Purchase{Seats: named("1/R1S2")})
+	c.refuses(NotTogether, &Purchase{Quantity: new(2), Together: true})
+
+	c = open(t, train(0, "ABC|DF", 10))
+	c.wantSeats(&Purchase{Quantity: new(2), Together: true, Letters: "AF"}, "1/1A 1/1B")
+}
+
+func TestAPartyLargerThanARowIsTogetherInAdjoiningRows(t *testing.T) {
+	c := open(t, train(0, "AB|C", 12))
+	middle := c.must(&Purchase{Seats: named("1/2A 1/2B 1/2C")})
+	c.must(&Purchase{Seats: named("1/3C 1/4A 1/4B 1/4C")})
+	c.refuses(NotTogether, &Purchase{Quantity: new(4), Together: true})
+	waiter := c.must(&Purchase{Quantity: new(4), Together: true, WaitUntil: c.inAnHour()})
+	c.must(Cancel{numberOf(middle)})
+	if got := seatsOf(c.wantState(waiter, Held)); got != "1/1A 1/1B 1/1C 1/2A" {
+		t.Fatalf("the party got %s", got)
+	}
+}
+
+func TestBerthsShareTheRowsOfACar(t *testing.T) {
+	berths := func(name, row string) Class {
+		return Class{Name: name, Cars: []Car{{Name: "9", Seats: 4, Row: row, FirstRow: 1}}}
+	}
+	c := open(t, Definition{Classes: []Class{berths("lower", "AB"), berths("upper", "CD")}})
+	c.wantSeats(&Purchase{Class: "lower"}, "9/1A")
+	c.wantSeats(&Purchase{Class: "upper"}, "9/1C")
+	c.refuses(Invalid, Define{Definition{Classes: []Class{berths("lower", "AB"), berths("upper", "BC")}}})
+}
+
+func TestAQuotedKeyIsTheBareOne(t *testing.T) {
+	c := open(t, counted(9))
+	for _, spellings := range [][2]string{{`k`, `"k"`}, {`"a\"b\\"`, `a"b\`}} {
+		first := c.must(&Purchase{Key: spellings[0]})
+		if again := c.must(&Purchase{Key: spellings[1]}); again.Number != first.Number {
+			t.Errorf("%q placed two orders", spellings)
+		}
+		c.refuses(KeyReused, &Purchase{Key: spellings[1], Buyer: "other"})
+	}
+	c.refuses(Invalid, &Purchase{Key: `""`})
+}
+
+func TestKeysOfFormat1StillReplay(t *testing.T) {
+	c := open(t, counted(9))
+	entry := appendUints([]byte{1}, uint64(c.stamp))
+	for i, key := range []string{`"only"`, `both`, `"both"`} {
+		e := event{kind: placed, order: uint32(i + 1), demand: demand{journey: journey{0, 1}, quantity: 1}, term: 1000}
+		e.keyed, e.key, e.digest = true, digestKey(key), new(Purchase).fingerprint()
+		entry = e.appendTo(entry)
+	}
+	if err := c.Apply(entry); err != nil {
+		t.Fatal(err)
+	}
+	for key, want := range map[string]int{`"only"`: 1, `only`: 1, `both`: 2, `"both"`: 3} {
+		if got := numberOf(c.must(&Purchase{Key: key})).Sequence; got != want {
+			t.Errorf("key %s gave order %d, want %d", key, got, want)
+		}
+	}
 }
 
 func TestLettersArePreferredButNotRequired(t *testing.T) {
@@ -168,6 +240,75 @@ func TestAWaitEndsAtItsDeadlineOrAtClosing(t *testing.T) {
 	c.wantState(long, Expired)
 }
 
+func TestWaitsFollowAChangeOfClosing(t *testing.T) {
+	closingAt := func(clock string) Define {
+		d := counted(1)
+		d.ClosesAt = "2027-01-02T" + clock + "Z"
+		return Define{d}
+	}
+	c := open(t, closingAt("09:05").Definition)
+	taken, waiter := c.must(&Purchase{}), c.must(&Purchase{WaitUntil: c.inAnHour()})
+	for _, step := range [][2]string{{"09:30", "09:30"}, {"11:00", "10:00"}, {"09:02", "09:02"}, {"09:40", "09:40"}} {
+		if c.must(closingAt(step[0])); c.wantState(waiter, Waiting).ExpiresAt.Format("15:04") != step[1] {
+			t.Fatalf("with closing at %s the wait is %+v", step[0], c.wantState(waiter, Waiting))
+		}
+	}
+	c.pass(10 * time.Minute)
+	c.must(closingAt("09:10"))
+	c.wantState(waiter, Expired)
+	c.must(Cancel{numberOf(taken)})
+	c.wantAvailable("", "", 1)
+}
+
+func TestAWaitOfFormat1IsNotServedAfterClosing(t *testing.T) {
+	c := open(t, counted(1))
+	taken, waiter := c.must(&Purchase{}), c.must(&Purchase{WaitUntil: c.inAnHour()})
+	closeEarly := event{kind: defined, order: 7, text: `{"closes_at":"2027-01-02T09:00:00Z",` + c.venue.encoded[1:]}
+	c.ledger = append(c.ledger, closeEarly.appendTo(appendUints([]byte{1}, uint64(c.stamp))))
+	c.Sale = replay(t, c.ledger)
+	c.must(Cancel{numberOf(taken)})
+	if c.wantState(waiter, Expired); len(auditOf(t, c.ledger)) > 0 {
+		t.Fatal(auditOf(t, c.ledger))
+	}
+}
+
+func TestAWaitKeepsNoTicketsAndMustBePossible(t *testing.T) {
+	c := open(t, counted(5))
+	c.refuses(SoldOut, &Purchase{Quantity: new(6), WaitUntil: c.inAnHour()})
+
+	c = open(t, train(0, "", MaxQuantity))
+	c.must(&Purchase{})
+	before := liveMegabytes()
+	for range 5000 {
+		c.must(&Purchase{Quantity: new(MaxQuantity), WaitUntil: c.inAnHour()})
+	}
+	if grown := liveMegabytes() - before; grown > 5 || c.waitlist.orders != 5000 {
+		t.Fatalf("%d waits take %.0f MB", c.waitlist.orders, grown)
+	}
+}
+
+func TestASaleThatIsAheadComesBack(t *testing.T) {
+	d := counted(5)
+	d.ClosesAt = "2027-01-03T09:30:00Z"
+	c := open(t, d)
+	c.pass(24*time.Hour + 20*time.Minute)
+	held := c.must(&Purchase{})
+	c.now = c.now.Add(10 * time.Minute)
+	c.must(Extend{numberOf(held)})
+
+	c.now = opening.Add(time.Minute)
+	c.refuses(Closed, &Purchase{})
+	if c.must(ResetClock{}); c.Ahead(c.now) != 0 {
+		t.Fatalf("the sale is still %v ahead", c.Ahead(c.now))
+	}
+	later := c.must(&Purchase{})
+	if got := c.PlacedBefore(opening.Add(time.Hour)); got != 1 || later.Number == held.Number {
+		t.Fatalf("%d orders in the first hour, and the numbers %s and %s", got, held.Number, later.Number)
+	}
+	c.pass(30 * time.Minute)
+	c.wantState(held, Expired)
+}
+
 func TestMassExpirySpansBatchesAndServesNoLapsedWaiter(t *testing.T) {
 	const holds = 2*batchEvents + 10
 	c := open(t, counted(holds))
@@ -229,10 +370,10 @@ func TestARefundReturnsStockOnce(t *testing.T) {
 	c.refuses("order_held", Refund{Order: n})
 	c.must(Confirm{n})
 	c.refuses("order_confirmed", Cancel{n})
-	c.refuses(UnknownTicket, Refund{n, []string{o.Tickets[0].ID, o.Number + "-4"}})
-	c.refuses(Invalid, Refund{n, []string{}})
+	c.refuses(UnknownTicket, Refund{Order: n, Tickets: []string{o.Tickets[0].ID, o.Number + "-4"}})
+	c.refuses(Invalid, Refund{Order: n, Tickets: []string{}})
 	for range 2 {
-		c.must(Refund{n, []string{o.Tickets[1].ID, o.Tickets[1].ID}})
+		c.must(Refund{Order: n, Tickets: []string{o.Tickets[1].ID, o.Tickets[1].ID}})
 		c.wantState(o, Confirmed)
 		c.wantAvailable("", "", 1)
 	}

@@ -23,41 +23,21 @@ func parseLetters(text string) (letterSet, bool) {
 
 func (s letterSet) len() int { return bits.OnesCount32(uint32(s)) }
 
-// A demand is all that decides whether an order can be served.
-type demand struct {
-	class uint16
-	journey
-	quantity uint16
-	together bool
-}
-
-// shortage says why d cannot be served now, or returns nil.
-func (s *stock) shortage(d demand) error {
-	party := int(d.quantity)
-	if s.available(d.journey, party) < party {
-		return Refusal{Code: SoldOut, Detail: "not enough tickets are left"}
-	}
-	if d.together && s.seated() {
-		// A party too large for any row is together if it shares a car.
-		need := min(max(sameRow, s.layout.closest(party)), sameCar)
-		if s.usher(d).search(0, need).closeness > need {
-			return Refusal{Code: NotTogether, Detail: "enough seats are left, but not together"}
-		}
-	}
-	return nil
-}
-
 // choose returns the seats for a demand that has no shortage. It keeps the
 // party close before all else, then prefers the letters, then leaves the
 // shortest gaps beside the journey, which saves whole seats for long ones.
-func (s *stock) choose(d demand, letters letterSet) []uint32 {
+func (s supply) choose(d demand, letters letterSet) []uint32 {
 	if !s.seated() {
 		return nil
 	}
-	u := s.usher(d)
+	u := usher{stock: s.stock, journey: d.journey, party: int(d.quantity), vacant: s.seats()}
 	best := u.search(0, u.closestFree())
-	// Those who ask for A and F accept the aisle between them.
-	enough := max(best.closeness, sameRow)
+	enough := best.closeness
+	if d.together {
+		enough = s.layout.together(u.party)
+	} else if enough < sameRow { // those who ask for A and F accept the seats between them
+		enough = sameRow
+	}
 	if letters != 0 && (enough > sameRow || letters.len() >= u.party) {
 		if preferred := u.search(letters, enough); preferred.closeness <= enough {
 			return u.collect(letters, preferred.first)
@@ -71,19 +51,24 @@ type usher struct {
 	*stock
 	journey journey
 	party   int
-	vacant  []uint64 // a bit for each seat that is free throughout the journey
-}
-
-func (s *stock) usher(d demand) *usher {
-	return &usher{stock: s, journey: d.journey, party: int(d.quantity), vacant: s.free.along(d.journey)}
+	vacant  seatSet
 }
 
 // closestFree bounds how close the party can sit, so that a search of a large
 // venue with only scattered seats left can stop early.
 func (u *usher) closestFree() closeness {
-	if closest := u.layout.closest(u.party); closest != sideBySide {
-		return closest
+	together := u.layout.together(u.party)
+	switch {
+	case u.party <= u.layout.widest[sameBench] && u.mayShareBench():
+		return sameBench
+	case u.layout.fitsTogether(u.vacant, 0, u.party):
+		return together
 	}
+	return together + 1
+}
+
+// mayShareBench looks for a run of vacant seats on one bench, 64 seats at a time.
+func (u *usher) mayShareBench() bool {
 	run := uint(min(u.party, 64))
 	for word, free := range u.vacant {
 		var next uint64
@@ -96,11 +81,11 @@ func (u *usher) closestFree() closeness {
 		}
 		for bit := range ones(starts) {
 			if places := u.layout.places[word*64+bit:]; places[0].bench == places[run-1].bench {
-				return sideBySide
+				return true
 			}
 		}
 	}
-	return sameRow
+	return false
 }
 
 // A window is a party's worth of successive free seats. Seats are numbered row

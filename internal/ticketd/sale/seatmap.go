@@ -35,7 +35,7 @@ func (s *Sale) SeatMap(class string) (SeatMap, error) {
 		if c.seated() && (class == "" || class == c.name) {
 			m.classes = append(m.classes, stock{
 				name: c.name, layout: c.layout,
-				free: c.free.clone(), paid: c.paid.clone(), blockedSeats: c.blockedSeats.clone(),
+				free: c.free.clone(), paid: c.paid.clone(), blockedSeats: slices.Clone(c.blockedSeats),
 			})
 		}
 	}
@@ -69,14 +69,14 @@ func (s *stock) seatStates(car carLayout) []SeatState {
 
 func (s *stock) legState(seat uint32, leg journey) byte {
 	switch {
-	case s.free.has(seat, leg):
-		return '.'
 	case s.paid.has(seat, leg):
 		return 's'
+	case !s.free.has(seat, leg):
+		return 'h'
 	case s.isBlocked(seat):
 		return 'b'
 	}
-	return 'h'
+	return '.'
 }
 
 // A Plan is one class's part of a car in a SeatMap, for drawing. Its seats are

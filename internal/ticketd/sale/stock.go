@@ -1,7 +1,7 @@
 package sale
 
 import (
-	"iter"
+	"maps"
 	"math/bits"
 	"slices"
 )
@@ -10,23 +10,27 @@ import (
 type journey struct{ from, to uint8 }
 
 func (j journey) overlaps(other journey) bool { return j.from < other.to && other.from < j.to }
+func (j journey) covers(other journey) bool   { return j.from <= other.from && other.to <= j.to }
 
 // A stock is what is taken of one class, leg by leg.
 type stock struct {
 	name       string
 	capacity   int
-	held, sold []int // tickets on each leg
-	waiting    int   // tickets that waiting orders ask for
+	held, sold []int           // tickets on each leg
+	stranded   []int           // those of them whose seat is blocked
+	waiting    int             // tickets that waiting orders ask for
+	waiters    map[journey]int // the same, by journey
 	blocked    int
 
 	// The rest is empty for a counted class.
 	layout       *layout
-	free, paid   grid
-	blockedSeats grid // has one leg
+	free         grid // no ticket has the seat, though it may be blocked
+	paid         grid
+	blockedSeats seatSet
 }
 
 func newStock(class Class, legs int) (*stock, error) {
-	s := &stock{name: class.Name, held: make([]int, legs), sold: make([]int, legs)}
+	s := &stock{name: class.Name, held: make([]int, legs), sold: make([]int, legs), stranded: make([]int, legs)}
 	if len(class.Cars) == 0 {
 		if class.Stock != nil {
 			s.capacity = *class.Stock
@@ -34,13 +38,17 @@ func newStock(class Class, legs int) (*stock, error) {
 		return s, nil
 	}
 	var err error
-	if s.layout, err = newLayout(class.Cars); err != nil {
+	if s.layout, err = sharedLayout(class.Cars); err != nil {
 		return nil, err
 	}
 	s.capacity = len(s.layout.places)
-	s.free, s.paid, s.blockedSeats = newGrid(s.capacity, legs), newGrid(s.capacity, legs), newGrid(s.capacity, 1)
-	for seat := range uint32(s.capacity) {
-		s.free.flip(seat, s.whole())
+	s.free, s.paid = newGrid(s.capacity, legs), newGrid(s.capacity, legs)
+	s.blockedSeats = make(seatSet, s.free.width)
+	for word := range s.free.width {
+		seats := ^uint64(0) >> max(64*(word+1)-s.capacity, 0)
+		for leg := range legs {
+			s.free.byLeg(word)[leg] = seats
+		}
 	}
 	return s, nil
 }
@@ -49,13 +57,14 @@ func newStock(class Class, legs int) (*stock, error) {
 func (s *stock) inherit(old *stock) {
 	copy(s.held, old.held)
 	copy(s.sold, old.sold)
-	s.waiting, s.blocked = old.waiting, old.blocked
+	copy(s.stranded, old.stranded)
+	s.waiting, s.waiters, s.blocked = old.waiting, maps.Clone(old.waiters), old.blocked
 	if !s.seated() {
 		return
 	}
 	copy(s.free.words, old.free.words)
 	copy(s.paid.words, old.paid.words)
-	copy(s.blockedSeats.words, old.blockedSeats.words)
+	copy(s.blockedSeats, old.blockedSeats)
 	// The copy cleared the new seats that share a word with old ones.
 	for seat := old.capacity; seat < s.capacity && seat%64 != 0; seat++ {
 		s.free.flip(uint32(seat), s.whole())
@@ -74,38 +83,109 @@ func (s *stock) committed(j journey) int {
 	return most
 }
 
-// available counts the tickets that could be sold for j, up to limit.
+// left counts the tickets that are neither taken nor blocked on a leg.
+func (s *stock) left(leg uint8) int {
+	return s.capacity - s.blocked - (s.held[leg] + s.sold[leg] - s.stranded[leg])
+}
+
+// available counts the tickets that are free throughout j, up to limit.
 func (s *stock) available(j journey, limit int) int {
-	limit = min(limit, s.capacity-s.blocked-s.committed(j))
+	for leg := j.from; leg < j.to; leg++ {
+		limit = min(limit, s.left(leg))
+	}
 	if !s.seated() || j.to-j.from == 1 {
 		return limit
 	}
 	count := 0
 	for word := 0; word < s.free.width && count < limit; word++ {
-		count += bits.OnesCount64(s.free.throughout(word, j))
+		count += bits.OnesCount64(s.vacantWord(word, j))
 	}
 	return min(count, limit)
 }
 
-// allFree reports whether seats exist, differ, and are free throughout j.
-func (s *stock) allFree(seats []uint32, j journey) bool {
-	return s.seated() && distinctBelow(seats, s.capacity) &&
-		!slices.ContainsFunc(seats, func(seat uint32) bool { return !s.free.has(seat, j) })
+// vacantWord has a bit for each of 64 seats that is not blocked, and free throughout j.
+func (s *stock) vacantWord(word int, j journey) uint64 {
+	return s.free.throughout(word, j) &^ s.blockedSeats[word]
 }
 
-func (s *stock) isBlocked(seat uint32) bool { return s.blockedSeats.has(seat, journey{0, 1}) }
+// vacant is for reading only.
+func (s *stock) vacant(j journey) seatSet {
+	if s.free.legs == 1 && s.blocked == 0 {
+		return s.free.words
+	}
+	seats := make(seatSet, s.free.width)
+	for word := range seats {
+		seats[word] = s.vacantWord(word, j)
+	}
+	return seats
+}
 
-// flipBlocked blocks free seats, and frees blocked ones.
+func (s *stock) isVacant(seat uint32, j journey) bool {
+	return s.free.has(seat, j) && !s.isBlocked(seat)
+}
+func (s *stock) isBlocked(seat uint32) bool { return s.blockedSeats.has(seat) }
+
+// allFree reports whether seats exist, differ, and are vacant throughout j.
+func (s *stock) allFree(seats []uint32, j journey) bool {
+	return s.seated() && distinctBelow(seats, s.capacity) &&
+		!slices.ContainsFunc(seats, func(seat uint32) bool { return !s.isVacant(seat, j) })
+}
+
+// addTaken counts tickets, or with a negative number takes them off the count.
+func (s *stock) addTaken(j journey, paid bool, tickets int) {
+	if paid {
+		addToLegs(s.sold, j, tickets)
+	} else {
+		addToLegs(s.held, j, tickets)
+	}
+}
+
+func (s *stock) addWaiting(j journey, tickets int) {
+	s.waiting, s.waiters = s.waiting+tickets, addTickets(s.waiters, j, tickets)
+}
+
+// flipSeat takes a seat for a journey (sign +1), or gives it back (-1).
+func (s *stock) flipSeat(seat uint32, j journey, paid bool, sign int) {
+	if s.free.flip(seat, j); paid {
+		s.paid.flip(seat, j)
+	}
+	if s.isBlocked(seat) {
+		addToLegs(s.stranded, j, sign)
+	}
+}
+
+// flipBlocked blocks seats that are not blocked, and unblocks those that are.
 func (s *stock) flipBlocked(seats []uint32) {
 	for _, seat := range seats {
+		sign := +1
 		if s.isBlocked(seat) {
-			s.blocked--
-		} else {
-			s.blocked++
+			sign = -1
 		}
-		s.blockedSeats.flip(seat, journey{0, 1})
-		s.free.flip(seat, s.whole())
+		s.blocked += sign
+		s.blockedSeats.flip(seat)
+		for leg, free := range s.free.byLeg(int(seat / 64)) {
+			if free>>(seat%64)&1 == 0 {
+				s.stranded[leg] += sign
+			}
+		}
 	}
+}
+
+func addToLegs(totals []int, j journey, n int) {
+	for leg := j.from; leg < j.to; leg++ {
+		totals[leg] += n
+	}
+}
+
+// addTickets keeps no zero in byJourney, which may be nil.
+func addTickets(byJourney map[journey]int, j journey, tickets int) map[journey]int {
+	if byJourney == nil {
+		byJourney = map[journey]int{}
+	}
+	if byJourney[j] += tickets; byJourney[j] == 0 {
+		delete(byJourney, j)
+	}
+	return byJourney
 }
 
 func distinctBelow(list []uint32, limit int) bool {
@@ -119,62 +199,4 @@ func distinctBelow(list []uint32, limit int) bool {
 		}
 	}
 	return true
-}
-
-// A grid has a bit for each seat on each leg. A word covers 64 seats on one
-// leg, and the words of those seats on all legs lie together, so a journey is
-// checked for 64 seats at a time.
-type grid struct {
-	words []uint64
-	legs  int
-	width int // words on each leg
-}
-
-func newGrid(seats, legs int) grid {
-	width := (seats + 63) / 64
-	return grid{words: make([]uint64, width*legs), legs: legs, width: width}
-}
-
-func (g *grid) clone() grid { return grid{slices.Clone(g.words), g.legs, g.width} }
-
-func (g *grid) byLeg(word int) []uint64 { return g.words[word*g.legs:][:g.legs] }
-
-func (g *grid) throughout(word int, j journey) uint64 {
-	all := ^uint64(0)
-	for _, set := range g.byLeg(word)[j.from:j.to] {
-		all &= set
-	}
-	return all
-}
-
-// along returns a bit for each seat that is set throughout j, for reading only.
-func (g *grid) along(j journey) []uint64 {
-	if g.legs == 1 {
-		return g.words
-	}
-	words := make([]uint64, g.width)
-	for word := range words {
-		words[word] = g.throughout(word, j)
-	}
-	return words
-}
-
-func (g *grid) has(seat uint32, j journey) bool {
-	return g.throughout(int(seat/64), j)>>(seat%64)&1 == 1
-}
-
-func (g *grid) flip(seat uint32, j journey) {
-	legs := g.byLeg(int(seat / 64))
-	for leg := j.from; leg < j.to; leg++ {
-		legs[leg] ^= 1 << (seat % 64)
-	}
-}
-
-// ones yields the positions of the bits that are set, lowest first.
-func ones(set uint64) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for set != 0 && yield(bits.TrailingZeros64(set)) {
-			set &= set - 1
-		}
-	}
 }

@@ -2,10 +2,7 @@ package sale
 
 import (
 	"cmp"
-	"fmt"
 	"math"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -20,46 +17,89 @@ const (
 type rules struct {
 	hold, extension int64
 	opens, closes   int64
+	cutoff          int64
+	schedule
+	quotas []quota
 }
 
+// closesFor returns when a journey stops selling.
+func (r *rules) closesFor(j journey) int64 { return min(r.closes, r.departure(j)-r.cutoff) }
+
 func (d *Definition) normalizeRules() error {
-	d.Hold = cmp.Or(strings.ToLower(squeeze(d.Hold)), "15m")
-	d.Extension = cmp.Or(strings.ToLower(squeeze(d.Extension)), d.Hold)
+	err := cmp.Or(
+		normalizeSpan("hold", &d.Hold, "15m", time.Millisecond),
+		normalizeSpan("extension", &d.Extension, d.Hold, 0),
+		checkRange("max_per_order", d.MaxPerOrder, 0, MaxQuantity),
+		checkRange("max_per_buyer", d.MaxPerBuyer, 0, MaxStock),
+	)
+	if err != nil {
+		return err
+	}
 	r, err := d.rules()
 	if err != nil {
 		return err
 	}
 	if r.closes <= r.opens {
-		return refuse(Invalid, "closes_at", "must be after opens_at")
+		return refuse(Invalid, "closes_at", "must be after the sale opens")
 	}
-	d.Hold, d.Extension = formatSpan(r.hold), formatSpan(r.extension)
 	if d.OpensAt != "" {
 		d.OpensAt = formatInstant(r.opens)
 	}
 	if d.ClosesAt != "" {
 		d.ClosesAt = formatInstant(r.closes)
 	}
-	return cmp.Or(
-		checkRange("max_per_order", d.MaxPerOrder, 0, MaxQuantity),
-		checkRange("max_per_buyer", d.MaxPerBuyer, 0, MaxStock),
+	return nil
+}
+
+func (d *Definition) rules() (r rules, err error) {
+	r.closes = never
+	if r.schedule, err = d.schedule(); err != nil {
+		return r, err
+	}
+	if r.quotas, err = d.findQuotas(r.schedule); err != nil {
+		return r, err
+	}
+	return r, cmp.Or(
+		parseSpan("hold", d.Hold, time.Millisecond, &r.hold),
+		parseSpan("extension", d.Extension, 0, &r.extension),
+		parseSpan("cutoff", cmp.Or(d.Cutoff, "0s"), 0, &r.cutoff),
+		parseInstant("opens_at", d.OpensAt, &r.opens),
+		parseInstant("closes_at", d.ClosesAt, &r.closes),
+		d.parseOpening(&r),
 	)
 }
 
-func (d *Definition) rules() (rules, error) {
-	r := rules{closes: never}
-	err := cmp.Or(
-		parseSpan("hold", d.Hold, time.Millisecond, &r.hold),
-		parseSpan("extension", d.Extension, 0, &r.extension),
-		parseInstant("opens_at", d.OpensAt, &r.opens),
-		parseInstant("closes_at", d.ClosesAt, &r.closes),
-	)
-	return r, err
+func (d *Definition) parseOpening(r *rules) error {
+	if d.Opens == nil {
+		return nil
+	}
+	at, ok := parseClockTime(d.Opens.At)
+	switch {
+	case d.OpensAt != "" || !r.dated():
+		return refuse(Invalid, "opens", "needs a date, and cannot be combined with opens_at")
+	case !ok || at.day() > 0:
+		return refuse(Invalid, "opens.at", "%.40q is not a time of day such as 08:00", d.Opens.At)
+	}
+	r.opens, _ = r.readings(at.sinceMidnight() - time.Duration(d.Opens.DaysBefore)*24*time.Hour)
+	return checkRange("opens.days_before", d.Opens.DaysBefore, 0, 366)
+}
+
+// normalizeSpan gives a duration its one spelling, or fills in its default.
+func normalizeSpan(field string, text *string, fallback string, shortest time.Duration) error {
+	var ms int64
+	err := parseSpan(field, cmp.Or(strings.ToLower(squeeze(*text)), fallback), shortest, &ms)
+	*text = formatSpan(ms)
+	return err
 }
 
 func parseSpan(field, text string, shortest time.Duration, ms *int64) error {
 	span, err := time.ParseDuration(text)
+	if days, isDays := strings.CutSuffix(text, "d"); isDays {
+		span, err = time.ParseDuration(days + "h")
+		span = 24 * max(min(span, longestHold), -1)
+	}
 	if err != nil {
-		return refuse(Invalid, field, "%.40q is not a duration such as 90s, 15m or 1h30m", text)
+		return refuse(Invalid, field, "%.40q is not a duration such as 90s, 15m, 1h30m or 2d", text)
 	}
 	if span < shortest || span > longestHold {
 		return refuse(Invalid, field, "must be from %v to 366 days, not %s", shortest, text)
@@ -91,47 +131,3 @@ func parseInstant(field, text string, ms *int64) error {
 }
 
 func formatInstant(ms int64) string { return instant(ms).Format(time.RFC3339Nano) }
-
-const minutesPerDay = 24 * 60
-
-var clockTime = regexp.MustCompile(`^([01]?\d|2[0-3]):([0-5]\d)(?::00)?(?:\+(\d\d?))?$`)
-
-// A timetable follows a train's times from stop to stop.
-type timetable struct {
-	latest int // minutes since the midnight before departure
-}
-
-// add spells a time as HH:MM or HH:MM+DAYS. Without DAYS, a time before the
-// previous one is on the next day.
-func (t *timetable) add(field string, text *string) error {
-	if *text = squeeze(*text); *text == "" {
-		return nil
-	}
-	match := clockTime.FindStringSubmatch(*text)
-	if match == nil {
-		return refuse(Invalid, field, "%.40q is not a 24-hour time such as 13:34, or 00:20+1 for the next day", *text)
-	}
-	// The pattern admits only digits.
-	hour, _ := strconv.Atoi(match[1])
-	minute, _ := strconv.Atoi(match[2])
-	day, _ := strconv.Atoi(match[3])
-	clock := hour*60 + minute
-	if match[3] == "" {
-		day = (t.latest - clock + minutesPerDay - 1) / minutesPerDay
-	}
-	at := day*minutesPerDay + clock
-	switch {
-	case at < t.latest:
-		return refuse(Invalid, field, "%s is before the time that precedes it", *text)
-	case day > 99:
-		return refuse(Invalid, field, "%s is over 99 days after departure", *text)
-	case match[3] == "" && day > t.latest/minutesPerDay && at-t.latest > minutesPerDay*3/4:
-		// More likely a slip of the finger than a run of over 18 hours.
-		return refuse(Invalid, field, "%s is before the time that precedes it; write %[1]s+%d if it is on the next day", *text, day)
-	}
-	t.latest = at
-	if *text = fmt.Sprintf("%02d:%02d", hour, minute); day > 0 {
-		*text += "+" + strconv.Itoa(day)
-	}
-	return nil
-}

@@ -20,9 +20,11 @@ type venue struct {
 // Normalize, so that a ledger still opens after the policy has changed.
 func newVenue(encoded string) (*venue, error) {
 	v := &venue{encoded: encoded}
-	err := json.Unmarshal([]byte(encoded), &v.Definition)
+	decoder := json.NewDecoder(strings.NewReader(encoded))
+	decoder.DisallowUnknownFields() // such a member may be a rule, and nothing may be sold past it
+	err := decoder.Decode(&v.Definition)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrNewerFormat, err)
 	}
 	if !v.withinLimits() {
 		return nil, errors.New("the definition is outside the limits")
@@ -54,10 +56,24 @@ func (v *venue) withinLimits() bool {
 		}
 	}
 	return cars <= MaxCars && seats <= MaxSeats &&
-		len(v.Classes) > 0 && len(v.Classes) <= MaxClasses && len(v.Stops) != 1 && len(v.Stops) <= MaxStops
+		len(v.Quotas) <= MaxQuotas && len(v.Classes) > 0 && len(v.Classes) <= MaxClasses && len(v.Stops) != 1 && len(v.Stops) <= MaxStops
 }
 
-func (v *venue) legs() int { return max(len(v.Stops)-1, 1) }
+// lastCloses returns when the last of the sale's journeys stops selling.
+func (v *venue) lastCloses() int64 {
+	last := v.legs() - 1
+	for last > 0 && v.Stops[last].NoPickup {
+		last--
+	}
+	return v.closesFor(journey{uint8(last), uint8(v.legs())})
+}
+
+// A discardedVenue is one that a new definition replaced altogether, as it may
+// before the first order. The feed still needs its names for seats.
+type discardedVenue struct {
+	until   int64
+	classes []Class
+}
 
 // admits says why next cannot take over v's tickets, or returns nil.
 func (v *venue) admits(next *Definition) error {
@@ -82,57 +98,6 @@ func (v *venue) admits(next *Definition) error {
 		}
 	}
 	return nil
-}
-
-// class finds a class by name. The name may be empty if there is only one.
-func (v *venue) class(name string) (uint16, error) {
-	if name == "" && len(v.classes) == 1 {
-		return 0, nil
-	}
-	if i := slices.IndexFunc(v.classes, func(s *stock) bool { return s.name == name }); i >= 0 {
-		return uint16(i), nil
-	}
-	names := make([]string, len(v.classes))
-	for i, stock := range v.classes {
-		names[i] = stock.name
-	}
-	if name == "" {
-		return 0, refuse(Invalid, "class", "name one of: %.400s", strings.Join(names, ", "))
-	}
-	return 0, refuse(UnknownClass, "class", "%.80q is not one of: %.400s", name, strings.Join(names, ", "))
-}
-
-// journey finds the legs between two stops. An empty name is that end of the line.
-func (v *venue) journey(from, to string) (journey, error) {
-	first, err := v.stop("from", from, 0)
-	if err != nil {
-		return journey{}, err
-	}
-	last, err := v.stop("to", to, v.legs())
-	if err != nil {
-		return journey{}, err
-	}
-	if first >= last {
-		return journey{}, refuse(Invalid, "to", "%s does not come after %s", v.Stops[last].Name, v.Stops[first].Name)
-	}
-	return journey{uint8(first), uint8(last)}, nil
-}
-
-func (v *venue) stop(field, name string, fallback int) (int, error) {
-	if name == "" {
-		return fallback, nil
-	}
-	if i := slices.IndexFunc(v.Stops, func(s Stop) bool { return s.Name == name }); i >= 0 {
-		return i, nil
-	}
-	return 0, refuse(UnknownStop, field, "the sale has no stop %.80q", name)
-}
-
-func (v *venue) stopNames(j journey) (from, to string) {
-	if len(v.Stops) == 0 {
-		return "", ""
-	}
-	return v.Stops[j.from].Name, v.Stops[j.to].Name
 }
 
 // seats finds distinct seats of a class by name.
