@@ -52,6 +52,7 @@ saves that history, names the seed, and exits with status 1.`,
 	flags.StringSliceVar(&config.Scenarios, "scenario", nil, "run only these `names`, out of "+strings.Join(chaos.Scenarios(), ", "))
 	flags.StringSliceVar(&config.Faults, "fault", nil, "inject only these `kinds`, as the report names them")
 	flags.StringVar((*string)(&config.Bug), "plant", "", fmt.Sprint("plant a `bug` for the checkers to catch, one of ", plant.Bugs()))
+	flags.StringVar(&config.Ticketd, "ticketd", "", "run this `program` as ticketd (default: the one beside ticketlab)")
 	flags.StringVar(&config.Evidence, "evidence", ".", "save the history of a failure under this `directory`")
 	flags.StringVar(&jsonPath, "json", "", "write the figures to `FILE`")
 	return cmd

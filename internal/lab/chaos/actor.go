@@ -31,14 +31,15 @@ import (
 const ActorCommand = "chaos-actor"
 
 // An actor is a process that the lab plays itself: a locker, or else a replica
-// with a bug in its store. A sound replica is the real ticketd.
+// with a bug in its store or a wrong clock. A sound replica is the real ticketd.
 type actor struct {
 	Lock  string // a URL without the lease
 	Lease time.Duration
 	Bug   plant.Bug
 
 	Locker        *traffic.LockerConfig
-	Listen, Store string // of a replica
+	Listen, Store string        // of a replica
+	ClockError    time.Duration // likewise
 }
 
 func (a actor) command(ticketlab string) cluster.Command {
@@ -93,7 +94,7 @@ func (a actor) sell(ctx context.Context, locks *lock.Client, log *slog.Logger) e
 		return err
 	}
 	defer store.Close()
-	sales := office.New(a.Bug.Store(store), locks, office.Options{Log: log})
+	sales := office.New(a.Bug.Store(store), locks, office.Options{Log: log, Now: func() time.Time { return time.Now().Add(a.ClockError) }})
 	defer sales.Close()
 	listener, err := net.Listen("tcp", a.Listen)
 	if err != nil {

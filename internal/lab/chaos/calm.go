@@ -4,21 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
-	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
-const (
-	beat = 100 * time.Millisecond
-	// patience bounds the wait for a machine that is never calm for long enough.
-	patience = 5 * time.Minute
-)
+// patience bounds the wait for a machine that is never calm for long enough.
+const patience = 5 * time.Minute
 
 // errBroken ends an episode whose history already shows a violation.
 var errBroken = errors.New("a promise is broken")
@@ -39,14 +34,14 @@ func (e *episode) await(ctx context.Context, goal history.Goal, limit time.Durat
 		if unmet == nil || wait.Calm >= limit || errors.Is(unmet, errBroken) {
 			return e.endWait(wait, unmet)
 		}
-		if !sleep.For(ctx, beat) {
+		if !sleep.For(ctx, history.BeatPause) {
 			return context.Cause(ctx)
 		}
-		stall := within(ctx, e.lease, e.pulse)
-		if took := time.Since(began); stall == nil && took > beat+e.lease/10 {
+		stall := e.probe(ctx, "")
+		if took := time.Since(began); stall == nil && took > history.BeatPause+e.lease/10 {
 			stall = fmt.Errorf("a beat took %v", took)
 		}
-		if wait.Calm += beat; stall != nil {
+		if wait.Calm += history.BeatPause; stall != nil {
 			wait.Calm, wait.Stalls = 0, wait.Stalls+1
 		}
 		if err := e.crashed(); err != nil {
@@ -74,19 +69,41 @@ func within(ctx context.Context, limit time.Duration, call func(context.Context)
 	return call(ctx)
 }
 
-// pulse returns once all that a grant depends on has had a turn.
-func (e *episode) pulse(ctx context.Context) error {
-	for _, server := range e.stage.Servers {
+// beat takes one beat, and leaves out the client that is named down.
+func (e *episode) beat(ctx context.Context, down string) history.Beat {
+	began := history.Now()
+	failed := !sleep.For(ctx, history.BeatPause) || e.probe(ctx, down) != nil
+	return history.Beat{Began: began, Ended: history.Now(), Failed: failed}
+}
+
+// letRun lets d pass in beats, so that on a slow machine too every process has
+// had the turns that it would have in d on an idle one.
+func (e *episode) letRun(ctx context.Context, d time.Duration) (beats []history.Beat) {
+	for range d / history.BeatPause {
+		beats = append(beats, e.beat(ctx, ""))
+	}
+	return beats
+}
+
+// probe returns once all that a grant or a purchase depends on has had a turn,
+// but for the client that is named down.
+func (e *episode) probe(ctx context.Context, down string) error {
+	ctx, cancel := context.WithTimeout(ctx, e.lease)
+	defer cancel()
+	for _, server := range e.targets.Servers {
 		if err := server.Ping(ctx); err != nil {
 			return fmt.Errorf("%s: %w", server.Name(), err)
 		}
 	}
 	for _, client := range e.clients {
-		if err := client.Call(ctx, rig.Request{Method: http.MethodGet, Path: "/healthz"}, nil); err != nil {
+		if client.Name() == down {
+			continue
+		}
+		if err := client.Alive(ctx); err != nil {
 			return fmt.Errorf("%s: %w", client.Name(), err)
 		}
 	}
-	file, err := os.OpenFile(filepath.Join(e.dir, "pulse"), os.O_CREATE|os.O_WRONLY|os.O_APPEND|os.O_SYNC, 0o600)
+	file, err := os.OpenFile(filepath.Join(e.dir, "probe"), os.O_CREATE|os.O_WRONLY|os.O_APPEND|os.O_SYNC, 0o600)
 	if err != nil {
 		return err
 	}

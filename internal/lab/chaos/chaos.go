@@ -37,7 +37,7 @@ type Config struct {
 	// Duration is for how long each scenario begins new faults.
 	Duration  time.Duration
 	Scenarios []string // all of them, if empty
-	Faults    []string // likewise
+	Faults    []string // likewise; but for endings, each one named is injected at least once
 	Bug       plant.Bug
 	Evidence  string // the directory in which a failed episode is saved
 

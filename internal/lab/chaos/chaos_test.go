@@ -38,9 +38,23 @@ func TestShortCampaignBreaksNoPromise(t *testing.T) {
 		if len(r.Faults) == 0 || r.Holds == 0 || (r.Orders == 0) != (r.Scenario == "mysql" || r.Scenario == "redis-wipe") {
 			t.Errorf("%s had %v, %d holds and %d orders: too little to judge", r.Scenario, r.Faults, r.Holds, r.Orders)
 		}
-		if (r.FailoverLosses > 0) != (r.Scenario == "redis-failover") {
-			t.Errorf("%s lost %d orders in failovers", r.Scenario, r.FailoverLosses)
+		lost := r.Faults["stale-failover"]+r.Faults["put-back-accept"] > 0
+		if (r.AcceptedLosses > 0) != lost {
+			t.Errorf("%s lost %d orders in %v", r.Scenario, r.AcceptedLosses, r.Faults)
 		}
+	}
+}
+
+// The short campaign is over before it has come to most of these.
+func TestEachFaultOfTheSaleBreaksNoPromise(t *testing.T) {
+	t.Parallel()
+	config := configFor(t, "redis")
+	config.Faults = []string{"rush-lock-away", "rush-kill", "rush-freeze", "wrong-clock", "power-cut", "put-back-restore"}
+	config.Evidence = os.TempDir()
+	report, err := chaos.Run(t.Context(), config)
+	clustertest.Check(t, err)
+	if r := report.Results[0]; len(r.Faults) != len(config.Faults) || r.RushCalls == 0 {
+		t.Errorf("it had %v, and %d purchases in rushes", r.Faults, r.RushCalls)
 	}
 }
 

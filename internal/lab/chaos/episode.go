@@ -36,14 +36,18 @@ type episode struct {
 	dir         string
 	journal     *history.Journal
 	lock, store service
-	stage       faults.Stage
-	finale      func() faults.Fault // if set, the only fault of a server, and the last of all
-	witnesses   []string            // of a failover
+	saleLock    service // the replicas' lock server, if it is not the lockers'
+	targets     faults.Targets
+	// endings are faults that can be injected once. The episode ends with one.
+	endings      []faults.Fault
+	spareServers bool // only the ending may strike a server
+	loss         *history.Loss
 
-	clients  []*rig.Replica // the next two together
-	lockers  []traffic.Locker
-	replicas []*rig.Replica
-	crowd    *traffic.Crowd // nil without replicas
+	clients       []*rig.Replica // the next two together
+	lockers       []traffic.Locker
+	replicas      []*rig.Replica
+	crowd         *traffic.Crowd  // nil without replicas
+	saleLockLinks []*cluster.Link // from every replica to its lock server
 }
 
 func (e *episode) journalPath() string { return filepath.Join(e.dir, "history.jsonl") }
@@ -60,18 +64,18 @@ func (e *episode) play(ctx context.Context, d time.Duration) (err error) {
 	if err := e.setUp(ctx); err != nil {
 		return fmt.Errorf("%w: %w", errSetUp, err)
 	}
-	err = e.injure(ctx, d)
+	err = e.inject(ctx, d)
 	if e.crowd != nil {
-		e.crowd.Disperse()
+		e.crowd.Stop()
 	}
 	if err == nil {
-		err = e.vacate(ctx)
+		err = e.finishLocking(ctx)
 	}
 	if errors.Is(err, errBroken) {
 		err = nil
 	}
 	if err == nil && e.crowd != nil {
-		err = e.crowd.TakeStock(ctx, e.store.url)
+		err = e.crowd.RecordClosing(ctx, e.store.url)
 	}
 	return cmp.Or(err, e.journal.Err())
 }
@@ -86,26 +90,23 @@ func (e *episode) setUp(ctx context.Context) error {
 	return e.startSale(ctx)
 }
 
-func (e *episode) injure(ctx context.Context, d time.Duration) error {
-	deck, err := e.newDeck()
+func (e *episode) inject(ctx context.Context, d time.Duration) error {
+	schedule, err := e.newSchedule()
 	if err != nil {
 		return err
 	}
 	if err := e.recover(ctx); err != nil {
 		return err
 	}
-	for end := time.Now().Add(d); ; {
-		if err := e.round(ctx, deck.draw(e.random), e.outage()); err != nil {
+	for end := time.Now().Add(d); schedule.goesOn(time.Now().After(end)); {
+		if err := e.round(ctx, schedule.next(e.random), e.outage()); err != nil {
 			return err
 		}
-		if time.Now().After(end) {
-			break
-		}
 	}
-	if e.finale == nil {
+	if len(schedule.endings) == 0 {
 		return nil
 	}
-	return e.round(ctx, []faults.Fault{e.finale()}, e.lease)
+	return e.round(ctx, []faults.Fault{schedule.endings[e.random.IntN(len(schedule.endings))]}, e.lease)
 }
 
 // outage is as often one that a lease may survive as one that it cannot.
@@ -118,30 +119,27 @@ func (e *episode) outage() time.Duration {
 
 // round injects some faults, lets them last for d, heals them, and waits until
 // all is well again.
-func (e *episode) round(ctx context.Context, hand []faults.Fault, d time.Duration) error {
+func (e *episode) round(ctx context.Context, together []faults.Fault, d time.Duration) error {
 	sleep.For(ctx, traffic.Between(e.random, 0, e.lease))
-	injuries, began := make([]faults.Injury, len(hand)), make([]history.Time, len(hand))
-	for i, fault := range hand {
+	active, records := make([]faults.Active, len(together)), make([]history.Fault, len(together))
+	for i, fault := range together {
 		var err error
-		began[i] = history.Now()
-		if injuries[i], err = fault.Inject(ctx, e.random); err != nil {
+		records[i] = history.Fault{Kind: fault.Kind, Began: history.Now()}
+		active[i], err = fault.Inject(ctx, e.random)
+		records[i].Target, records[i].Wipe = active[i].Target, active[i].Wipe
+		defer e.journal.Record(history.Event{Fault: &records[i]})
+		if err != nil {
 			return fmt.Errorf("inject %s: %w", fault.Kind, err)
 		}
 	}
 	if !sleep.For(ctx, d) {
 		return context.Cause(ctx)
 	}
-	for i, injury := range injuries {
-		err := injury.Heal(ctx)
-		e.journal.Record(history.Event{Fault: &history.Fault{
-			Kind: hand[i].Kind, Target: injury.Target, Began: began[i], Healed: history.Now(), Failover: injury.Failover, Wipe: injury.Wipe,
-		}})
-		if err != nil {
-			return fmt.Errorf("heal %s of %s: %w", hand[i].Kind, injury.Target, err)
+	for i, fault := range active {
+		if err := fault.Heal(ctx); err != nil {
+			return fmt.Errorf("heal %s of %s: %w", records[i].Kind, fault.Target, err)
 		}
-		if injury.Failover != nil {
-			e.witnesses = injury.Failover.Witnesses
-		}
+		records[i].Healed = history.Now()
 	}
 	return e.recover(ctx)
 }
@@ -160,32 +158,33 @@ func (e *episode) recover(ctx context.Context) error {
 	return e.awaitSelling(ctx, healed)
 }
 
-// awaitSelling waits until each replica has sold, or has refused to if it saw
-// entries that a failover lost.
+// awaitSelling waits until each replica has placed an order that was asked for
+// after a moment.
 func (e *episode) awaitSelling(ctx context.Context, since history.Time) error {
 	return e.await(ctx, history.Selling, 2*e.lease+sellingGrace, func(context.Context) (err error) {
 		for _, replica := range e.replicas {
-			name := replica.Name()
-			switch witness, refusing := slices.Contains(e.witnesses, name), e.crowd.Refusing(name); {
-			case witness && !refusing:
-				err = fmt.Errorf("%s has not said that the ledger lost entries", name)
-			case refusing && e.witnesses == nil:
-				return fmt.Errorf("%w: %s has given up on the ledger", errBroken, name)
-			case !witness:
-				err = cmp.Or(err, e.crowd.SoldSince(name, since))
+			if e.loss == nil && e.crowd.Refusing(replica.Name()) {
+				return fmt.Errorf("%w: %s has given up on the ledger", errBroken, replica.Name())
 			}
+			err = cmp.Or(err, e.crowd.SoldSince(replica.Name(), since))
 		}
 		return err
 	})
 }
 
-func (e *episode) vacate(ctx context.Context) error {
-	for _, locker := range e.lockers {
-		if err := within(ctx, patience, locker.Rest); err != nil {
+// finishLocking stops the lockers' work for good, and waits until the lock
+// server has no claim left.
+func (e *episode) finishLocking(ctx context.Context) error {
+	lockers := e.lockers
+	if e.lockers = nil; len(lockers) == 0 {
+		return nil
+	}
+	for _, locker := range lockers {
+		if err := within(ctx, patience, locker.StopWork); err != nil {
 			return err
 		}
 	}
-	return e.await(ctx, history.Vacant, 2*e.lease, e.lockers[0].Vacant)
+	return e.await(ctx, history.Vacant, 2*e.lease, lockers[0].Vacant)
 }
 
 // save copies the history, and the latest output of each process, into dir.
@@ -194,8 +193,8 @@ func (e *episode) save(dir string, journal []byte) error {
 		return err
 	}
 	err := os.WriteFile(filepath.Join(dir, "history.jsonl"), journal, 0o644)
-	processes := slices.Concat(e.stage.Lockers, e.stage.Replicas)
-	for _, server := range e.stage.Servers {
+	processes := slices.Concat(e.targets.Lockers, e.targets.Replicas)
+	for _, server := range e.targets.Servers {
 		processes = append(processes, server.Process)
 	}
 	for _, p := range processes {

@@ -40,7 +40,9 @@ type Result struct {
 	RecoveryMillis float64 `json:"slowest_recovery_ms"` // of the locks, in calm time
 	Stalls         int     `json:"stalls"`
 
-	FailoverLosses    int     `json:"failover_lost_orders,omitempty"`
+	RushCalls         int     `json:"rush_calls,omitempty"`
+	RushWaitMillis    float64 `json:"longest_rush_wait_ms,omitempty"` // in quick beats
+	AcceptedLosses    int     `json:"accepted_lost_orders,omitempty"`
 	WipeOverlapMillis float64 `json:"longest_wipe_overlap_ms,omitempty"`
 }
 
@@ -61,7 +63,7 @@ func (r *Result) add(h *history.History, verdict check.Verdict) {
 	r.Holds += len(h.Holds)
 	r.LostHolds += count(h.Holds, func(h history.Hold) bool { return h.Lost })
 	r.StaleAccesses += count(h.Accesses, func(a history.Access) bool { return a.Stale })
-	r.UnknownAnswers += count(h.Calls, func(c history.Call) bool { return !c.Settled() })
+	r.UnknownAnswers += count(h.Calls, func(c history.Call) bool { return !c.Final() })
 	if h.Closing != nil {
 		r.Orders += len(h.Closing.Orders)
 	}
@@ -71,7 +73,11 @@ func (r *Result) add(h *history.History, verdict check.Verdict) {
 			r.RecoveryMillis = max(r.RecoveryMillis, report.ToMillis(wait.Calm))
 		}
 	}
-	r.FailoverLosses += verdict.FailoverLosses
+	for _, rush := range h.Rushes {
+		r.RushCalls += len(rush.Calls)
+	}
+	r.RushWaitMillis = max(r.RushWaitMillis, report.ToMillis(verdict.RushWait))
+	r.AcceptedLosses += verdict.AcceptedLosses
 	r.WipeOverlapMillis = max(r.WipeOverlapMillis, report.ToMillis(verdict.WipeOverlap))
 }
 
@@ -108,8 +114,10 @@ func (r *Report) WriteTable(w io.Writer) error {
 	row("  overlap after a wipe", func(r Result) string { return report.Millis(r.WipeOverlapMillis) })
 	counts("Refused by the fence", func(r Result) int { return r.StaleAccesses })
 	counts("Orders", func(r Result) int { return r.Orders })
-	counts("  lost in a failover", func(r Result) int { return r.FailoverLosses })
+	counts("  in accepted losses", func(r Result) int { return r.AcceptedLosses })
 	counts("Unknown outcomes", func(r Result) int { return r.UnknownAnswers })
+	counts("Purchases in rushes", func(r Result) int { return r.RushCalls })
+	row("  longest wait", func(r Result) string { return report.Millis(r.RushWaitMillis) })
 	row("Lease", func(r Result) string { return report.Millis(r.LeaseMillis) })
 	row("Slowest recovery", func(r Result) string { return report.Millis(r.RecoveryMillis) })
 	counts("Stalls while waiting", func(r Result) int { return r.Stalls })

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/faults"
-	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
@@ -21,14 +20,16 @@ type scenario struct {
 }
 
 func scenarios() []scenario {
-	const lease, long = 2 * time.Second, 5 * time.Minute
+	const lease, long, short = 2 * time.Second, 5 * time.Minute, 40 * time.Second
 	return []scenario{
-		{"zookeeper", 4 * time.Second, long, 3, 2, (*episode).deployZooKeeper}, // the shortest lease that a stock server grants
+		{"zookeeper", 4 * time.Second, long, 3, 3, (*episode).deployZooKeeper}, // the shortest lease that a stock server grants
 		{"redis", lease, long, 3, 2, (*episode).deployRedis},
 		{"postgres", lease, long, 3, 2, (*episode).deployPostgres},
 		{"mysql", lease, long, 3, 0, (*episode).deployMySQL},
 		{"embedded", lease, long, 1, 1, (*episode).deployEmbedded},
-		{"redis-failover", lease, 40 * time.Second, 3, 2, (*episode).deployRedisWithStandby},
+		{"redis-failover", lease, short, 3, 2, (*episode).deployRedisWithStandby},
+		{"postgres-failover", lease, short, 3, 2, (*episode).deployPostgresWithStandby},
+		{"postgres-sync-failover", lease, short, 3, 2, (*episode).deployPostgresWithSynchronousStandby},
 		{"redis-wipe", lease, 10 * time.Second, 3, 0, (*episode).deployRedisToWipe},
 	}
 }
@@ -48,25 +49,25 @@ type service struct {
 }
 
 // route returns the service's URL for one client, through links of its own.
-func (e *episode) route(name string, s service) (string, error) {
+func (e *episode) route(name string, s service) (string, []*cluster.Link, error) {
 	if len(s.addrs) == 0 {
-		return s.url, nil
+		return s.url, nil, nil
 	}
 	route := faults.Route{Name: name}
 	var moves []string
 	for _, addr := range s.addrs {
 		link, err := e.cluster.Link(addr)
 		if err != nil {
-			return "", err
+			return "", nil, err
 		}
 		route.Links, moves = append(route.Links, link), append(moves, addr, link.Addr)
 	}
-	e.stage.Routes = append(e.stage.Routes, route)
-	return strings.NewReplacer(moves...).Replace(s.url), nil
+	e.targets.Routes = append(e.targets.Routes, route)
+	return strings.NewReplacer(moves...).Replace(s.url), route.Links, nil
 }
 
-func (e *episode) addServer(p *cluster.Process, revive, ping func(context.Context) error) {
-	e.stage.Servers = append(e.stage.Servers, faults.Server{Process: p, Revive: revive, Ping: ping})
+func (e *episode) addServer(p *cluster.Process, restart, ping func(context.Context) error) {
+	e.targets.Servers = append(e.targets.Servers, faults.Server{Process: p, Recover: restart, Ping: ping})
 }
 
 func (e *episode) deployZooKeeper(ctx context.Context) error {
@@ -80,9 +81,8 @@ func (e *episode) deployZooKeeper(ctx context.Context) error {
 			return err
 		})
 	}
-	e.stage.Ensemble, e.lock = z, service{z.URL() + "/chaos", z.Addrs()}
-	_, err = e.storeInRedis(ctx)
-	return err
+	e.targets.Ensemble, e.lock = z, service{z.URL() + "/chaos", z.Addrs()}
+	return e.storeInRedisOnDisk(ctx)
 }
 
 func (e *episode) storeInRedis(ctx context.Context) (*cluster.Redis, error) {
@@ -98,33 +98,33 @@ func (e *episode) storeInRedis(ctx context.Context) (*cluster.Redis, error) {
 	return r, nil
 }
 
-func (e *episode) deployRedis(ctx context.Context) error {
-	_, err := e.storeInRedis(ctx)
-	e.lock = e.store
+// storeInRedisOnDisk starts a store that can lose its power, and be put back.
+func (e *episode) storeInRedisOnDisk(ctx context.Context) error {
+	r, err := e.storeInRedis(ctx)
+	if err != nil {
+		return err
+	}
+	e.endings = e.putBacks(func(context.Context) (putBack, error) {
+		return e.copyFiles(r.Process, filepath.Join(r.Dir(), "appendonlydir"), r.Restart)
+	})
+	e.targets.Disk, err = e.cluster.RedisDisk(ctx, r)
 	return err
 }
 
-func (e *episode) deployRedisWithStandby(ctx context.Context) (err error) {
-	s := new(faults.Standby)
-	if s.Primary, err = e.storeInRedis(ctx); err != nil {
-		return err
-	}
-	if s.Feed, err = e.cluster.Link(s.Primary.Addr); err != nil {
-		return err
-	}
-	s.Replica, err = e.cluster.RedisReplica(ctx, s.Primary, s.Feed.Addr)
+func (e *episode) deployRedis(ctx context.Context) error {
+	err := e.storeInRedisOnDisk(ctx)
 	e.lock = e.store
-	e.lock.url += "?max_ttl=" + e.lease.String() // for so long, a failover pauses all grants
-	e.finale = func() faults.Fault {
-		return s.Failover(e.stage.Replicas, func(ctx context.Context) error { return e.awaitSelling(ctx, history.Now()) })
-	}
 	return err
 }
 
 func (e *episode) deployRedisToWipe(ctx context.Context) error {
 	r, err := e.storeInRedis(ctx)
-	e.lock, e.finale = e.store, func() faults.Fault { return faults.Wipe(r) }
+	e.lock, e.endings, e.spareServers = e.store, []faults.Fault{faults.Wipe(r)}, true
 	return err
+}
+
+func (e *episode) addPostgres(p *cluster.Postgres) {
+	e.addServer(p.Process, p.Restart, func(ctx context.Context) error { return p.Exec(ctx, "SELECT 1") })
 }
 
 func (e *episode) deployPostgres(ctx context.Context) error {
@@ -132,9 +132,13 @@ func (e *episode) deployPostgres(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.addServer(p.Process, p.Restart, func(ctx context.Context) error { return p.Exec(ctx, "SELECT 1") })
+	e.addPostgres(p)
 	e.store = service{p.URL(), []string{p.Addr}}
 	e.lock = e.store
+	e.endings = e.putBacks(func(ctx context.Context) (putBack, error) {
+		snapshot, err := p.Snapshot(ctx)
+		return snapshot.PutBack, err
+	})
 	return nil
 }
 
@@ -149,6 +153,10 @@ func (e *episode) deployMySQL(ctx context.Context) error {
 }
 
 func (e *episode) deployEmbedded(context.Context) error {
-	e.lock, e.store = service{url: "memory://"}, service{url: "sqlite:" + filepath.Join(e.dir, "ledger.db")}
-	return nil
+	dir, err := e.cluster.Dir("sqlite")
+	e.lock, e.store = service{url: "memory://"}, service{url: "sqlite:" + filepath.Join(dir, "ledger.db")}
+	e.endings = e.putBacks(func(context.Context) (putBack, error) {
+		return e.copyFiles(e.targets.Embedded, dir, faults.Over)
+	})
+	return err
 }

@@ -126,6 +126,11 @@ func (c *Client) Call(ctx context.Context, r Request, v any) error {
 	return nil
 }
 
+// Alive returns nil if the service answers at all.
+func (c *Client) Alive(ctx context.Context) error {
+	return c.Call(ctx, Request{Method: http.MethodGet, Path: "/healthz"}, nil)
+}
+
 // Ready returns nil if the service says that it can sell.
 func (c *Client) Ready(ctx context.Context) error {
 	return c.Call(ctx, Request{Method: http.MethodGet, Path: "/readyz"}, nil)

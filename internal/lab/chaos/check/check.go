@@ -27,6 +27,10 @@ const (
 	StockDrifted  Rule = "stock_drifted"
 	LedgerUnsound Rule = "ledger_unsound"
 	SoldOnRewound Rule = "sold_on_rewound"
+	NotRefused    Rule = "not_refused"
+	Misdated      Rule = "misdated"
+	BuyerFailed   Rule = "buyer_failed"
+	BuyerWaited   Rule = "buyer_waited"
 )
 
 // A Violation is one breach of a rule.
@@ -38,9 +42,10 @@ type Violation struct {
 // A Verdict is what the checkers found.
 type Verdict struct {
 	Violations []Violation
-	// FailoverLosses counts the acknowledged orders that a failover lost, which
-	// Redis does not promise to keep.
-	FailoverLosses int
+	// AcceptedLosses counts the acknowledged orders in a loss that the operator accepted.
+	AcceptedLosses int
+	// RushWait is the longest that a buyer of a rush waited on a quick machine.
+	RushWait time.Duration
 	// WipeOverlap is the longest that holders overlapped after a wipe, from
 	// which only the fence is meant to protect.
 	WipeOverlap time.Duration
@@ -52,6 +57,10 @@ func Judge(h *history.History) Verdict {
 	v.locks(h.Holds, wipedAt(h.Faults))
 	v.fences(h.Accesses)
 	v.waits(h.Waits)
+	v.refusals(h.Calls, h.Loss)
+	for _, rush := range h.Rushes {
+		v.rush(rush)
+	}
 	if h.Closing != nil {
 		v.sale(h)
 	}
@@ -68,6 +77,8 @@ func (v *Verdict) waits(waits []history.Wait) {
 		case w.Unmet == "":
 		case w.Goal == history.Vacant:
 			v.add(LeftBehind, "%s, after %v of calm", w.Unmet, w.Calm)
+		case w.Goal == history.Refusing:
+			v.add(NotRefused, "%s, after %v of calm", w.Unmet, w.Calm)
 		default:
 			v.add(NoProgress, "%s, after %v of calm, at %d", w.Unmet, w.Calm, w.Ended)
 		}

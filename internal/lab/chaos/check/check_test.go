@@ -94,6 +94,7 @@ func TestFence(t *testing.T) {
 func TestUnmetGoals(t *testing.T) {
 	wantRules(t, &history.History{Waits: []history.Wait{{Goal: history.Granting, Unmet: "x"}}}, NoProgress)
 	wantRules(t, &history.History{Waits: []history.Wait{{Goal: history.Vacant, Unmet: "x"}}}, LeftBehind)
+	wantRules(t, &history.History{Waits: []history.Wait{{Goal: history.Refusing, Unmet: "x"}}}, NotRefused)
 }
 
 // soundSale has one seat. Ann buys, confirms and refunds it, and then Bob holds it.
@@ -121,8 +122,8 @@ func soundSale() *history.History {
 }
 
 func TestSale(t *testing.T) {
-	failover := func(h *history.History, witnesses ...string) {
-		h.Faults = []history.Fault{{Failover: &history.Failover{At: 10500 * time.Millisecond, Witnesses: witnesses}}}
+	lose := func(h *history.History, from, at history.Time, accepted bool) {
+		h.Loss = &history.Loss{From: from * time.Second, At: at * time.Second, Resolved: time.Hour, Accepted: accepted}
 	}
 	loseBob := func(h *history.History) { h.Closing.Orders, h.Closing.Counts = h.Closing.Orders[:1], nil }
 	answerBob := func(h *history.History, status int) { h.Calls[3].Status, h.Calls[3].Order = status, nil }
@@ -143,13 +144,41 @@ func TestSale(t *testing.T) {
 		"stock drifted":          {func(h *history.History) { h.Closing.Counts[1].Available-- }, []Rule{StockDrifted}},
 		"audit failed":           {func(h *history.History) { h.Closing.Findings = []string{"x"} }, []Rule{LedgerUnsound}},
 		"gave up for nothing":    {func(h *history.History) { answerBob(h, 503); h.Calls[3].Code = "ledger_diverged" }, []Rule{LedgerUnsound}},
-		"lost in a failover":     {func(h *history.History) { failover(h); loseBob(h) }, nil},
-		"witness went on":        {func(h *history.History) { failover(h, "r") }, []Rule{SoldOnRewound}},
+		"loss accepted":          {func(h *history.History) { lose(h, 11, 12, true); loseBob(h) }, nil},
+		"loss not brought back":  {func(h *history.History) { lose(h, 11, 12, false); loseBob(h) }, []Rule{OrderLost}},
+		"lost before the loss":   {func(h *history.History) { lose(h, 12, 13, true); loseBob(h) }, []Rule{OrderLost}},
+		"refused after a loss":   {func(h *history.History) { lose(h, 9, 10, true); answerBob(h, 503); h.Calls[3].Code = "ledger_diverged" }, nil},
+		"sold after a loss":      {func(h *history.History) { lose(h, 9, 10, true) }, []Rule{SoldOnRewound}},
+		"sold once resolved":     {func(h *history.History) { lose(h, 9, 10, true); h.Loss.Resolved = 11 * time.Second }, nil},
+		"a day ahead":            {func(h *history.History) { h.Calls[3].Order.Created = 24 * time.Hour }, []Rule{Misdated}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := soundSale()
 			tc.spoil(h)
 			wantRules(t, h, tc.want...)
 		})
+	}
+}
+
+func TestRush(t *testing.T) {
+	const ms = time.Millisecond
+	for name, tc := range map[string]struct {
+		beat time.Duration
+		call history.Call
+		want []Rule
+	}{
+		"a second":                 {100 * ms, history.Call{Status: 201, Answered: 1000 * ms}, nil},
+		"over a second":            {100 * ms, history.Call{Status: 201, Answered: 1200 * ms}, []Rule{BuyerWaited}},
+		"still waiting at the end": {100 * ms, history.Call{Answered: time.Hour}, []Rule{BuyerWaited}},
+		"on a slow machine":        {200 * ms, history.Call{Status: 201, Answered: 4000 * ms}, nil},
+		"an error":                 {200 * ms, history.Call{Status: 503, Answered: 500 * ms}, []Rule{BuyerFailed}},
+		"an error after a stall":   {time.Second, history.Call{Status: 503, Answered: 500 * ms}, nil},
+		"at the victim":            {100 * ms, history.Call{Replica: "victim", Answered: 1200 * ms}, nil},
+	} {
+		rush := history.Rush{Victim: "victim", Ended: 20 * tc.beat, Calls: []history.Call{tc.call}}
+		for at := history.Time(0); at < rush.Ended; at += tc.beat {
+			rush.Beats = append(rush.Beats, history.Beat{Began: at, Ended: at + tc.beat})
+		}
+		t.Run(name, func(t *testing.T) { wantRules(t, &history.History{Rushes: []history.Rush{rush}}, tc.want...) })
 	}
 }

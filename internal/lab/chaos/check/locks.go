@@ -11,7 +11,7 @@ func (v *Verdict) locks(all []history.Hold, wiped history.Time) {
 	// A holder that slept through its grant was never sure of anything.
 	sure := slices.DeleteFunc(slices.Clone(all), func(hold history.Hold) bool { return hold.Sure == 0 })
 	for name, holds := range groupBy(sure, func(hold history.Hold) string { return hold.Lock }) {
-		for c := range crowds(tenuresOf(holds)) {
+		for c := range overlaps(intervalsOf(holds)) {
 			if c.formed() < wiped {
 				v.add(TwoHolders, "%s was held by %s for %v", name, c, c.lasted())
 			} else {
@@ -30,12 +30,12 @@ func wipedAt(faults []history.Fault) history.Time {
 	return forever
 }
 
-func tenuresOf(holds []history.Hold) []tenure {
-	tenures := make([]tenure, len(holds))
+func intervalsOf(holds []history.Hold) []interval {
+	intervals := make([]interval, len(holds))
 	for i, h := range holds {
-		tenures[i] = tenure{h.ID, h.Weight, h.Capacity, h.Granted, h.Sure}
+		intervals[i] = interval{h.ID, h.Weight, h.Capacity, h.Granted, h.Sure}
 	}
-	return tenures
+	return intervals
 }
 
 // tokens compares each hold with the earlier ones that it excludes.

@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
@@ -21,24 +20,23 @@ func (v *Verdict) sale(h *history.History) {
 		v.add(LedgerUnsound, "%s", finding)
 	}
 	v.stock(h.Closing)
-	failover := h.Failover()
-	v.refusals(h.Calls, failover)
 	purchases := groupBy(h.Calls, func(c history.Call) string { return c.Key })
 	recorded := groupBy(h.Closing.Orders, func(o history.Order) string { return o.Key })
 	for key, orders := range recorded {
 		v.recorded(key, orders, purchases[key])
 	}
-	if failover != nil {
-		v.FailoverLosses = losses(purchases, recorded)
-		return
-	}
-	places := map[string][]tenure{}
+	places := map[string][]interval{}
 	for key, p := range purchases {
+		v.dated(p)
+		if purchase(p).givenUp(h.Loss) {
+			v.countLoss(p, recorded[key])
+			continue
+		}
 		v.told(p, recorded[key])
 		purchase(p).occupy(places, h.Closing)
 	}
-	for place, tenures := range places {
-		for c := range crowds(tenures) {
+	for place, intervals := range places {
+		for c := range overlaps(intervals) {
 			v.add(SoldTwice, "%s was given to %s at once", place, c)
 		}
 	}
@@ -49,7 +47,7 @@ func (v *Verdict) recorded(key string, orders []history.Order, p purchase) {
 	if len(orders) > 1 {
 		v.add(KeyRepeated, "key %s has the orders %s and %s in the ledger", key, orders[0].Number, orders[1].Number)
 	}
-	if !slices.ContainsFunc(p, func(c history.Call) bool { return c.Verb == history.Buy && (c.Order != nil || !c.Settled()) }) {
+	if !slices.ContainsFunc(p, func(c history.Call) bool { return c.Verb == history.Buy && (c.Order != nil || !c.Final()) }) {
 		v.add(OrderUnasked, "order %s is in the ledger, though key %s was only ever refused", orders[0].Number, key)
 	}
 }
@@ -66,6 +64,19 @@ func (v *Verdict) told(p purchase, recorded []history.Order) {
 			v.add(OrderLost, "%s answered with %+v, but the ledger has %+v", c.Replica, *c.Order, recorded)
 			return
 		}
+	}
+}
+
+// dated checks that an order bears the time at which it was placed. Its hold
+// and the sale's closing are reckoned on the same clock.
+func (v *Verdict) dated(p purchase) {
+	const slack = time.Minute // a wrong clock is much further out
+	first := p.first()
+	if first.Order == nil {
+		return
+	}
+	if created := first.Order.Created; created < p.sent(history.Buy)-slack || created > first.Answered+slack {
+		v.add(Misdated, "%s answered with order %s, dated %v from now", first.Replica, first.Order.Number, (created - first.Answered).Round(time.Second))
 	}
 }
 
@@ -108,7 +119,7 @@ func (p purchase) sent(verb history.Verb) history.Time {
 
 // occupy adds the time for which the buyer was entitled to its places: from
 // when it was told of them until they could first have been given up.
-func (p purchase) occupy(places map[string][]tenure, closing *history.Closing) {
+func (p purchase) occupy(places map[string][]interval, closing *history.Closing) {
 	first := p.first()
 	if first.Order == nil {
 		return
@@ -118,7 +129,7 @@ func (p purchase) occupy(places map[string][]tenure, closing *history.Closing) {
 		until = min(until, p.sent(history.Buy)+closing.Hold-clockSlack)
 	}
 	take := func(place string, weight, capacity int) {
-		places[place] = append(places[place], tenure{first.Key, int64(weight), int64(capacity), first.Answered, until})
+		places[place] = append(places[place], interval{first.Key, int64(weight), int64(capacity), first.Answered, until})
 	}
 	for leg := o.From; leg < o.To; leg++ {
 		take(fmt.Sprintf("the stock of class %s on leg %d", o.Class, leg), o.Quantity, closing.Stock[o.Class])
@@ -140,30 +151,4 @@ func (v *Verdict) stock(closing *history.Closing) {
 			v.add(StockDrifted, "%s offers %d of class %s on leg %d, where the ledger leaves %d", count.Replica, count.Available, count.Class, count.Leg, free)
 		}
 	}
-}
-
-// refusals checks that replicas give up on the ledger if, and only if, they
-// have seen entries that it lost.
-func (v *Verdict) refusals(calls []history.Call, failover *history.Failover) {
-	for _, c := range calls {
-		rewound := failover != nil && c.Answered > failover.At
-		switch {
-		case !rewound && strings.HasPrefix(c.Code, "ledger_"):
-			v.add(LedgerUnsound, "%s answered %s", c.Replica, c.Code)
-			return
-		case rewound && c.Sent > failover.At && c.Order != nil && slices.Contains(failover.Witnesses, c.Replica):
-			v.add(SoldOnRewound, "%s had seen entries that were lost, and still answered with order %s", c.Replica, c.Order.Number)
-			return
-		}
-	}
-}
-
-func losses(purchases map[string][]history.Call, recorded map[string][]history.Order) (n int) {
-	for key, p := range purchases {
-		told := purchase(p).first().Order
-		if told != nil && !slices.ContainsFunc(recorded[key], func(o history.Order) bool { return o.Number == told.Number }) {
-			n++
-		}
-	}
-	return n
 }

@@ -14,10 +14,10 @@ import (
 
 // fillDisk makes every write of the process and its children to a file fail.
 // It limits the size of their files, which unlike a small filesystem needs no root.
-func fillDisk(ctx context.Context, p *cluster.Process) (Injury, error) {
+func fillDisk(ctx context.Context, p *cluster.Process) (Active, error) {
 	heal := func(ctx context.Context) error { return limitFiles(ctx, p, p.PID(), "unlimited") }
 	if err := limitFiles(ctx, p, p.PID(), "0"); err != nil {
-		return Injury{}, err
+		return Active{}, err
 	}
 	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", p.PID())) // it may have died of the limit already
 	for child := range strings.FieldsSeq(string(children)) {
@@ -25,7 +25,7 @@ func fillDisk(ctx context.Context, p *cluster.Process) (Injury, error) {
 			_ = limitFiles(ctx, p, pid, "0") // and so may they
 		}
 	}
-	return Injury{Target: p.Name(), Heal: heal}, nil
+	return Active{Target: p.Name(), Heal: heal}, nil
 }
 
 // limitFiles runs prlimit as the owner of the process's directory, since root

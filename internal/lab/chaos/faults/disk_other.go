@@ -9,6 +9,6 @@ import (
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
-func fillDisk(context.Context, *cluster.Process) (Injury, error) {
-	return Injury{}, errors.New("the fault disk-full needs Linux: choose others with --fault")
+func fillDisk(context.Context, *cluster.Process) (Active, error) {
+	return Active{}, errors.New("the fault disk-full needs Linux: choose others with --fault")
 }

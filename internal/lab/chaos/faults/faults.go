@@ -1,5 +1,5 @@
-// Package faults injures the processes and connections of a [Stage], and heals
-// them again.
+// Package faults breaks the processes and connections of its [Targets], and
+// heals them again.
 package faults
 
 import (
@@ -8,24 +8,24 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
-// A Stage is all that can be injured in an episode.
-type Stage struct {
+// Targets are all that can be broken in an episode.
+type Targets struct {
 	Lockers, Replicas []*cluster.Process
 	Servers           []Server
 	Routes            []Route
 	Ensemble          *cluster.ZooKeeper // if there is one, its members are among the Servers
+	Disk              *cluster.Disk      // of the last server, if its power can be cut
 	Embedded          *cluster.Process   // the replica that is its own store, if any
 }
 
 // A Server is a lock server or a store.
 type Server struct {
 	*cluster.Process
-	// Revive is Restart, as this kind of server needs it.
-	Revive func(context.Context) error
+	// Recover is Restart, as this kind of server needs it.
+	Recover func(context.Context) error
 	// Ping fails unless the server is serving.
 	Ping func(context.Context) error
 }
@@ -36,16 +36,15 @@ type Route struct {
 	Links []*cluster.Link
 }
 
-// An Injury is a fault in progress.
-type Injury struct {
-	Target   string
-	Failover *history.Failover
-	Wipe     bool
+// Active is a fault in progress.
+type Active struct {
+	Target string
+	Wipe   bool
 	// Heal undoes the fault, and returns once its target is running again.
 	Heal func(context.Context) error
 }
 
-// A Layer is the part of a stage that a fault strikes. Faults of different
+// A Layer is the part of a deployment that a fault strikes. Faults of different
 // layers can overlap, and are healed in this order, since a client cannot
 // start while it has no server.
 type Layer int
@@ -55,17 +54,19 @@ const (
 	Network Layer = iota
 	Servers
 	Clients
+	// Alone is for a fault that overlaps no other.
+	Alone
 )
 
-// A Fault is one kind of injury.
+// A Fault is one kind of failure.
 type Fault struct {
 	Kind   string
 	Layer  Layer
-	Inject func(context.Context, *rand.Rand) (Injury, error)
+	Inject func(context.Context, *rand.Rand) (Active, error)
 }
 
-// Faults returns every fault that the stage has a target for.
-func (s *Stage) Faults() (all []Fault) {
+// Faults returns every fault that has a target.
+func (s *Targets) Faults() (all []Fault) {
 	if len(s.Lockers) > 0 {
 		all = append(all, clientFaults("client", s.Lockers)...)
 	}
@@ -81,26 +82,30 @@ func (s *Stage) Faults() (all []Fault) {
 	if s.Ensemble != nil {
 		all = append(all, ensembleFaults(s.Ensemble)...)
 	}
+	if s.Disk != nil {
+		all = append(all, powerCut(s.Disk, s.Servers[len(s.Servers)-1]))
+	}
 	if s.Embedded != nil {
 		all = append(all, on("disk-full", Clients, []*cluster.Process{s.Embedded}, fillDisk))
 	}
 	return all
 }
 
-// on returns the fault that injures one of the targets, chosen at random.
-func on[Target any](kind string, layer Layer, targets []Target, injure func(context.Context, Target) (Injury, error)) Fault {
-	return Fault{kind, layer, func(ctx context.Context, random *rand.Rand) (Injury, error) {
-		return injure(ctx, targets[random.IntN(len(targets))])
+// on returns the fault that strikes one of the targets, chosen at random.
+func on[Target any](kind string, layer Layer, targets []Target, inject func(context.Context, Target) (Active, error)) Fault {
+	return Fault{kind, layer, func(ctx context.Context, random *rand.Rand) (Active, error) {
+		return inject(ctx, targets[random.IntN(len(targets))])
 	}}
 }
 
 func clientFaults(role string, processes []*cluster.Process) []Fault {
-	return []Fault{on(role+"-kill", Clients, processes, kill), on(role+"-freeze", Clients, processes, freeze)}
+	return []Fault{on(role+"-kill", Clients, processes, Kill), on(role+"-freeze", Clients, processes, Freeze)}
 }
 
-func kill(_ context.Context, p *cluster.Process) (Injury, error) {
+// Kill kills a client, which is started again at the healing.
+func Kill(_ context.Context, p *cluster.Process) (Active, error) {
 	p.Kill()
-	return Injury{Target: p.Name(), Heal: func(ctx context.Context) error { return restart(ctx, p) }}, nil
+	return Active{Target: p.Name(), Heal: func(ctx context.Context) error { return restart(ctx, p) }}, nil
 }
 
 // restart does as a supervisor would: a client that cannot reach its server in
@@ -115,19 +120,15 @@ func restart(ctx context.Context, p *cluster.Process) (err error) {
 	return err
 }
 
-func freeze(_ context.Context, p *cluster.Process) (Injury, error) {
+// Freeze suspends a process until the healing.
+func Freeze(_ context.Context, p *cluster.Process) (Active, error) {
 	p.Freeze()
-	return Injury{Target: p.Name(), Heal: func(context.Context) error { p.Thaw(); return nil }}, nil
+	return Active{Target: p.Name(), Heal: func(context.Context) error { p.Thaw(); return nil }}, nil
 }
 
 func networkFaults(routes []Route) []Fault {
-	fault := func(kind string, injure func(*cluster.Link)) Fault {
-		return on(kind, Network, routes, func(_ context.Context, r Route) (Injury, error) {
-			for _, link := range r.Links {
-				injure(link)
-			}
-			return Injury{Target: r.Name, Heal: r.heal}, nil
-		})
+	fault := func(kind string, inject func(*cluster.Link)) Fault {
+		return on(kind, Network, routes, func(_ context.Context, r Route) (Active, error) { return r.Break(inject), nil })
 	}
 	return []Fault{
 		fault("black-hole", (*cluster.Link).BlackHole),
@@ -137,6 +138,14 @@ func networkFaults(routes []Route) []Fault {
 		fault("drop-replies", (*cluster.Link).DropReplies),
 		fault("lose-reply", func(l *cluster.Link) { l.LoseReply(nil) }),
 	}
+}
+
+// Break does the same to every link of the route.
+func (r Route) Break(inject func(*cluster.Link)) Active {
+	for _, link := range r.Links {
+		inject(link)
+	}
+	return Active{Target: r.Name, Heal: r.heal}
 }
 
 func (r Route) heal(context.Context) (err error) {

@@ -2,105 +2,88 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
+	"time"
 
-	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
+	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
 func serverFaults(servers []Server) []Fault {
 	return []Fault{
-		on("server-kill", Servers, servers, func(_ context.Context, s Server) (Injury, error) {
+		on("server-kill", Servers, servers, func(_ context.Context, s Server) (Active, error) {
 			s.Kill()
-			return Injury{Target: s.Name(), Heal: s.Revive}, nil
+			return Active{Target: s.Name(), Heal: s.Recover}, nil
 		}),
-		on("server-freeze", Servers, servers, func(ctx context.Context, s Server) (Injury, error) {
-			return freeze(ctx, s.Process)
+		on("server-freeze", Servers, servers, func(ctx context.Context, s Server) (Active, error) {
+			return Freeze(ctx, s.Process)
 		}),
-		on("disk-full", Servers, servers, func(ctx context.Context, s Server) (Injury, error) {
-			injury, err := fillDisk(ctx, s.Process)
-			injury.Heal = s.Revive // these servers stop when they cannot write their log
-			return injury, err
+		on("disk-full", Servers, servers, func(ctx context.Context, s Server) (Active, error) {
+			active, err := fillDisk(ctx, s.Process)
+			active.Heal = s.Recover // these servers stop when they cannot write their log
+			return active, err
 		}),
 	}
 }
 
+// powerCut first slows the disk, so that many writes are waiting for a sync when
+// the power goes.
+func powerCut(disk *cluster.Disk, s Server) Fault {
+	const slowSync = 250 * time.Millisecond
+	return Fault{"power-cut", Servers, func(ctx context.Context, random *rand.Rand) (Active, error) {
+		if err := disk.SlowSyncs(slowSync); err != nil {
+			return Active{}, err
+		}
+		sleep.For(ctx, slowSync+time.Duration(random.Int64N(int64(4*slowSync))))
+		return Active{Target: s.Name(), Heal: s.Recover}, disk.CutPower()
+	}}
+}
+
 func ensembleFaults(z *cluster.ZooKeeper) []Fault {
-	member := func(kind string, find func(context.Context) (*cluster.ZooKeeperServer, error), injure func(context.Context, *cluster.ZooKeeperServer) (Injury, error)) Fault {
-		return Fault{kind, Servers, func(ctx context.Context, _ *rand.Rand) (Injury, error) {
+	member := func(kind string, find func(context.Context) (*cluster.ZooKeeperServer, error), inject func(context.Context, *cluster.ZooKeeperServer) (Active, error)) Fault {
+		return Fault{kind, Servers, func(ctx context.Context, _ *rand.Rand) (Active, error) {
 			s, err := find(ctx)
 			if err != nil {
-				return Injury{}, err
+				return Active{}, err
 			}
-			return injure(ctx, s)
+			return inject(ctx, s)
 		}}
 	}
-	cutOff := func(_ context.Context, s *cluster.ZooKeeperServer) (Injury, error) {
-		return Injury{Target: s.Name(), Heal: func(context.Context) error { return z.Heal() }}, z.Isolate(s)
+	cutOff := func(_ context.Context, s *cluster.ZooKeeperServer) (Active, error) {
+		return Active{Target: s.Name(), Heal: func(context.Context) error { return z.Heal() }}, z.Isolate(s)
 	}
 	whole := []*cluster.ZooKeeper{z}
 	return []Fault{
 		member("follower-cut-off", z.Follower, cutOff),
 		member("leader-cut-off", z.Leader, cutOff),
-		member("leader-kill", z.Leader, func(ctx context.Context, s *cluster.ZooKeeperServer) (Injury, error) { return kill(ctx, s.Process) }),
+		member("leader-kill", z.Leader, func(ctx context.Context, s *cluster.ZooKeeperServer) (Active, error) { return Kill(ctx, s.Process) }),
 		on("rolling-restart", Servers, whole, restartInTurn),
-		on("ensemble-kill", Servers, whole, func(context.Context, *cluster.ZooKeeper) (Injury, error) {
+		on("ensemble-kill", Servers, whole, func(context.Context, *cluster.ZooKeeper) (Active, error) {
 			z.Kill()
-			return Injury{Target: "zookeeper", Heal: z.Restart}, nil
+			return Active{Target: "zookeeper", Heal: z.Restart}, nil
 		}),
 	}
 }
 
-func restartInTurn(ctx context.Context, z *cluster.ZooKeeper) (Injury, error) {
+func restartInTurn(ctx context.Context, z *cluster.ZooKeeper) (Active, error) {
 	for _, s := range z.Servers {
 		if err := s.Restart(ctx); err != nil {
-			return Injury{}, err
+			return Active{}, err
 		}
 	}
-	return Injury{Target: "zookeeper", Heal: over}, nil
+	return Active{Target: "zookeeper", Heal: Over}, nil
 }
 
-// over heals a fault that ends by itself.
-func over(context.Context) error { return nil }
+// Over heals a fault that ends by itself.
+func Over(context.Context) error { return nil }
 
 // Wipe returns the fault in which a Redis loses every key without a trace.
 func Wipe(r *cluster.Redis) Fault {
-	return Fault{"wipe", Servers, func(ctx context.Context, _ *rand.Rand) (Injury, error) {
+	return Fault{"wipe", Servers, func(ctx context.Context, _ *rand.Rand) (Active, error) {
 		err := cluster.Await(ctx, func(ctx context.Context) error {
 			_, err := r.Do(ctx, "FLUSHALL")
 			return err
 		})
-		return Injury{Target: r.Name(), Wipe: true, Heal: over}, err
-	}}
-}
-
-// A Standby is a replica of a Redis, fed through a link.
-type Standby struct {
-	Primary, Replica *cluster.Redis
-	Feed             *cluster.Link
-}
-
-// Failover returns the fault in which the standby falls behind, and then takes
-// the primary's address. It can be injected once.
-//
-// sell must return once every replica has placed a new order, so that each has
-// seen an entry that the standby lacks. The first replica is then started
-// afresh, to write past that point; the others are the witnesses.
-func (s Standby) Failover(replicas []*cluster.Process, sell func(context.Context) error) Fault {
-	return Fault{"stale-failover", Servers, func(ctx context.Context, _ *rand.Rand) (Injury, error) {
-		s.Feed.Refuse()
-		if err := sell(ctx); err != nil {
-			return Injury{}, err
-		}
-		s.Primary.Kill()
-		failover := &history.Failover{At: history.Now()}
-		for _, witness := range replicas[1:] {
-			failover.Witnesses = append(failover.Witnesses, witness.Name())
-		}
-		_, promotion := s.Replica.Do(ctx, "REPLICAOF", "NO", "ONE")
-		_, move := s.Replica.Do(ctx, "CONFIG", "SET", "port", cluster.Port(s.Primary.Addr))
-		heal := func(ctx context.Context) error { return restart(ctx, replicas[0]) }
-		return Injury{Target: s.Primary.Name(), Failover: failover, Heal: heal}, errors.Join(promotion, move)
+		return Active{Target: r.Name(), Wipe: true, Heal: Over}, err
 	}}
 }

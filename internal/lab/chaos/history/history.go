@@ -2,10 +2,7 @@
 // append to one file, on one clock, and judge nothing.
 package history
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // A Time is a reading of the machine's monotonic clock, which all of its
 // processes share. The zero Time stands for never.
@@ -18,6 +15,8 @@ type History struct {
 	Calls    []Call
 	Faults   []Fault
 	Waits    []Wait
+	Rushes   []Rush
+	Loss     *Loss    // nil unless the store lost entries
 	Closing  *Closing // nil if nothing was on sale
 }
 
@@ -70,15 +69,18 @@ type Call struct {
 	Order          *Order `json:",omitempty"`
 }
 
-// Settled reports whether the answer was final.
-func (c Call) Settled() bool { return c.Status != 0 && c.Status < 500 }
+// Final reports whether the answer was final.
+func (c Call) Final() bool { return c.Status != 0 && c.Status < 500 }
 
 // An Order is an order as a buyer or the ledger has it.
 type Order struct {
 	Number, Key, State, Class string
 	From, To                  int // stops, counted from 0
 	Quantity                  int
-	Seats                     []string `json:",omitempty"` // only as told to a buyer
+
+	// Only as told to a buyer:
+	Seats   []string `json:",omitempty"`
+	Created Time     `json:",omitempty"` // the order's own date, on the history's clock
 }
 
 // A Closing is the state of the sale once its buyers have gone.
@@ -96,19 +98,44 @@ type Count struct {
 	Leg, Available int
 }
 
-// A Fault is one injury, from when it was done until it was undone.
+// A Fault is one fault, from when it was injected until it was healed.
 type Fault struct {
 	Kind, Target  string
 	Began, Healed Time
-	Failover      *Failover `json:",omitempty"`
-	Wipe          bool      `json:",omitempty"` // the lock server lost all, and had no way to tell
+	Wipe          bool `json:",omitempty"` // the lock server lost all, and had no way to tell
 }
 
-// A Failover is a fault in which the server forgot its last writes.
-type Failover struct {
-	At        Time     // until when the old primary was the only one
-	Witnesses []string // the replicas that had seen what was forgotten
+// A Loss is a store going back to an older state, in a failover or from a copy.
+// Every replica had seen some of what was lost.
+type Loss struct {
+	From, At Time // what was written between these may be gone
+	Resolved Time // when the operator began to act
+	Accepted bool // the operator gave up the lost entries, and did not bring them back
 }
+
+// A Rush is a fault that buyers must not notice, amid many purchases.
+type Rush struct {
+	Struck, Ended Time
+	Victim        string // the replica that was killed or frozen, if any
+	Calls         []Call
+	Beats         []Beat // from before the first call until the end
+}
+
+// BeatPause is how long a [Beat] lasts on an idle machine.
+const BeatPause = 100 * time.Millisecond
+
+// A Beat measures how slow the machine is. It is a pause, followed by an answer
+// from every sound process and a sync of the disk.
+type Beat struct {
+	Began, Ended Time
+	Failed       bool `json:",omitempty"`
+}
+
+// Within reports whether the beat succeeded, and took at most d beyond its pause.
+func (b Beat) Within(d time.Duration) bool { return !b.Failed && b.Ended-b.Began <= BeatPause+d }
+
+// Quick reports whether the machine was quick enough to time a buyer's wait.
+func (b Beat) Quick() bool { return b.Within(BeatPause / 2) }
 
 // A Goal is something that must come about soon on a healthy machine.
 type Goal string
@@ -117,6 +144,7 @@ type Goal string
 const (
 	Granting Goal = "granting" // every client is granted every shared lock
 	Selling  Goal = "selling"  // every replica changes the sale
+	Refusing Goal = "refusing" // a replica that must not sell says why
 	Vacant   Goal = "vacant"   // no claim is left
 )
 
@@ -128,12 +156,4 @@ type Wait struct {
 	Calm   time.Duration
 	Stalls int
 	Unmet  string `json:",omitempty"` // what was still missing when time ran out
-}
-
-// Failover returns the episode's failover, or nil.
-func (h *History) Failover() *Failover {
-	if i := slices.IndexFunc(h.Faults, func(f Fault) bool { return f.Failover != nil }); i >= 0 {
-		return h.Faults[i].Failover
-	}
-	return nil
 }

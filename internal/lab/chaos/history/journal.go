@@ -20,6 +20,8 @@ type Event struct {
 	Call    *Call    `json:",omitempty"`
 	Fault   *Fault   `json:",omitempty"`
 	Wait    *Wait    `json:",omitempty"`
+	Rush    *Rush    `json:",omitempty"`
+	Loss    *Loss    `json:",omitempty"`
 	Closing *Closing `json:",omitempty"`
 }
 
@@ -80,6 +82,10 @@ func Parse(journal []byte) (*History, error) {
 			h.Faults = append(h.Faults, *e.Fault)
 		case e.Wait != nil:
 			h.Waits = append(h.Waits, *e.Wait)
+		case e.Rush != nil:
+			h.Rushes = append(h.Rushes, *e.Rush)
+		case e.Loss != nil:
+			h.Loss = e.Loss
 		case e.Closing != nil:
 			h.Closing = e.Closing
 		}

@@ -41,18 +41,20 @@ type Crowd struct {
 	leave    context.CancelFunc
 	buyers   sync.WaitGroup
 
-	mu       sync.Mutex
-	sold     map[string]history.Time // by replica: when the last purchase that it placed was first sent
-	refusing map[string]bool         // by replica: it has given up on the ledger
+	mu      sync.Mutex
+	sold    map[string]history.Time // by replica: when the last purchase that it placed was first sent
+	refused map[string]history.Time // by replica: when the last request was sent that it refused for its ledger's sake
 }
 
-// Gather creates the sale, and sets the buyers going until [Crowd.Disperse].
-func Gather(ctx context.Context, replicas []*rig.Replica, journal *history.Journal, seed uint64) (*Crowd, error) {
-	create := rig.Request{Method: http.MethodPut, Path: rig.SalePath(sale), Body: fmt.Sprintf(definition, holdFor, seated, standing)}
-	if err := cluster.Await(ctx, func(ctx context.Context) error { return replicas[0].Call(ctx, create, nil) }); err != nil {
-		return nil, err
+// StartCrowd creates the sales, and sets the buyers going until [Crowd.Stop].
+func StartCrowd(ctx context.Context, replicas []*rig.Replica, journal *history.Journal, seed uint64) (*Crowd, error) {
+	for name, body := range map[string]string{sale: fmt.Sprintf(definition, holdFor, seated, standing), rushSale: rushDefinition} {
+		create := rig.Request{Method: http.MethodPut, Path: rig.SalePath(name), Body: body}
+		if err := cluster.Await(ctx, func(ctx context.Context) error { return replicas[0].Call(ctx, create, nil) }); err != nil {
+			return nil, err
+		}
 	}
-	c := &Crowd{replicas: replicas, journal: journal, sold: map[string]history.Time{}, refusing: map[string]bool{}}
+	c := &Crowd{replicas: replicas, journal: journal, sold: map[string]history.Time{}, refused: map[string]history.Time{}}
 	ctx, c.leave = context.WithCancel(ctx)
 	for i := range uint64(buyers) {
 		b := &buyer{Crowd: c, name: fmt.Sprint("buyer-", i+1), random: rand.New(rand.NewPCG(seed, i))}
@@ -61,8 +63,8 @@ func Gather(ctx context.Context, replicas []*rig.Replica, journal *history.Journ
 	return c, nil
 }
 
-// Disperse stops the buyers, and waits until they have gone.
-func (c *Crowd) Disperse() {
+// Stop stops the buyers, and waits until they have gone.
+func (c *Crowd) Stop() {
 	c.leave()
 	c.buyers.Wait()
 }
@@ -78,11 +80,12 @@ func (c *Crowd) SoldSince(replica string, since history.Time) error {
 	return nil
 }
 
-// Refusing reports whether the replica has said that it cannot trust the ledger.
+// Refusing reports whether the replica has said that it cannot trust the ledger,
+// and has not sold since.
 func (c *Crowd) Refusing(replica string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.refusing[replica]
+	return c.refused[replica] > c.sold[replica]
 }
 
 func (c *Crowd) record(call history.Call, fresh bool) {
@@ -93,7 +96,7 @@ func (c *Crowd) record(call history.Call, fresh bool) {
 		c.sold[call.Replica] = max(c.sold[call.Replica], call.Sent)
 	}
 	if strings.HasPrefix(call.Code, "ledger_") {
-		c.refusing[call.Replica] = true
+		c.refused[call.Replica] = max(c.refused[call.Replica], call.Sent)
 	}
 }
 
@@ -107,7 +110,7 @@ type buyer struct {
 func (b *buyer) shop(ctx context.Context) {
 	for n := 1; ctx.Err() == nil; n++ {
 		purchase := b.purchase(fmt.Sprintf("%s/%d", b.name, n))
-		order := b.settle(ctx, history.Buy, purchase.Key, purchase)
+		order := b.repeat(ctx, history.Buy, purchase.Key, purchase)
 		if order == nil {
 			b.keepAtMost(ctx, len(b.confirmed)-1) // or the train could stay full for good
 			continue
@@ -141,13 +144,14 @@ func (b *buyer) keepAtMost(ctx context.Context, n int) {
 }
 
 func (b *buyer) change(ctx context.Context, verb history.Verb, order *history.Order) *history.Order {
-	return b.settle(ctx, verb, order.Key, rig.Request{Method: http.MethodPost, Path: "/v1/orders/" + order.Number + "/" + string(verb)})
+	return b.repeat(ctx, verb, order.Key, rig.Request{Method: http.MethodPost, Path: "/v1/orders/" + order.Number + "/" + string(verb)})
 }
 
-// settle returns nil if the request was refused, or ctx ended first.
-func (b *buyer) settle(ctx context.Context, verb history.Verb, key string, request rig.Request) *history.Order {
+// repeat sends a request until its answer is final. It returns nil if that is a
+// refusal, or ctx ended first.
+func (b *buyer) repeat(ctx context.Context, verb history.Verb, key string, request rig.Request) *history.Order {
 	for fresh := true; sleep.For(ctx, Between(b.random, 0, callPause)); fresh = false {
-		if call := b.call(ctx, verb, key, request, fresh); call.Settled() {
+		if call := b.call(ctx, verb, key, request, fresh); call.Final() {
 			return call.Order
 		}
 	}
@@ -172,6 +176,7 @@ func orderIn(answer rig.Answer) *history.Order {
 	var told struct {
 		rig.Order
 		Buyer, Class, From, To string
+		Created                time.Time `json:"created_at"`
 	}
 	if answer.Decode(&told) != nil {
 		return nil
@@ -179,6 +184,7 @@ func orderIn(answer rig.Answer) *history.Order {
 	order := &history.Order{
 		Number: told.Number, Key: told.Buyer, State: told.State, Class: told.Class,
 		From: strings.Index(stops, told.From), To: strings.Index(stops, told.To), Quantity: len(told.Tickets),
+		Created: history.Now() - time.Since(told.Created),
 	}
 	for _, ticket := range told.Tickets {
 		if ticket.Seat != "" {

@@ -14,9 +14,9 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/stores"
 )
 
-// TakeStock records how the ledger in the store at url, and the replicas that
+// RecordClosing records how the ledger in the store at url, and the replicas that
 // still trust it, see the sale.
-func (c *Crowd) TakeStock(ctx context.Context, url string) error {
+func (c *Crowd) RecordClosing(ctx context.Context, url string) error {
 	return cluster.Await(ctx, func(ctx context.Context) error {
 		store, err := stores.Open(ctx, url, stores.Options{})
 		if err != nil {
@@ -37,14 +37,19 @@ func (c *Crowd) closing(ctx context.Context, store ledger.Store) (*history.Closi
 		return nil, err
 	}
 	listing, found := catalogue.Lookup(sale)
-	if !found {
-		return nil, errors.New("the catalogue has lost the sale")
+	rushListing, rushFound := catalogue.Lookup(rushSale)
+	if !found || !rushFound {
+		return nil, errors.New("the catalogue has lost a sale")
+	}
+	rush, err := audit.Sale(ctx, store, rushListing, nil)
+	if err != nil {
+		return nil, err
 	}
 	report, err := audit.Sale(ctx, store, listing, nil)
 	if err != nil {
 		return nil, err
 	}
-	closing := closingOf(report, catalogue.Findings)
+	closing := closingOf(report, append(catalogue.Findings, rush.Findings...))
 	if !report.Clean() {
 		return closing, nil // replicas may be unable to count such a ledger
 	}

@@ -104,46 +104,46 @@ func (l *locker) semaphore(random *mathrand.Rand) request {
 // may leave a claim to withdraw.
 func (l *locker) takeTurn(ctx context.Context, random *mathrand.Rand, r request) {
 	sleep.For(ctx, Between(random, 0, longPause))
-	var w *witness
+	var o *observer
 	switch random.IntN(6) {
 	case 0:
-		w = l.acquire(ctx, r, r.try)
+		o = l.acquire(ctx, r, r.try)
 	case 1:
 		hurried, cancel := context.WithTimeout(ctx, Between(random, 0, 10*time.Millisecond))
-		w = l.acquire(hurried, r, r.wait)
+		o = l.acquire(hurried, r, r.wait)
 		cancel()
 	}
-	if w == nil {
-		if w = l.acquire(ctx, r, r.wait); w == nil {
+	if o == nil {
+		if o = l.acquire(ctx, r, r.wait); o == nil {
 			return
 		}
 	}
-	defer w.hold.Unlock() //nolint:errcheck // the witness has recorded a loss, and a release is retried
+	defer o.hold.Unlock() //nolint:errcheck // the observer has recorded a loss, and a release is retried
 	l.mu.Lock()
-	l.granted[w.record.Lock] = w.record.Granted
+	l.granted[o.record.Lock] = o.record.Granted
 	l.mu.Unlock()
-	w.watch(ctx, Between(random, 0, briefHold))
+	o.watch(ctx, Between(random, 0, briefHold))
 	if r.weight == readers && random.IntN(2) == 0 {
-		l.downgrade(ctx, w).watch(ctx, Between(random, 0, briefHold))
+		l.downgrade(ctx, o).watch(ctx, Between(random, 0, briefHold))
 	}
 }
 
 // acquire returns nil if the lock was not granted.
-func (l *locker) acquire(ctx context.Context, r request, ask func(context.Context) (*lock.Hold, error)) *witness {
+func (l *locker) acquire(ctx context.Context, r request, ask func(context.Context) (*lock.Hold, error)) *observer {
 	hold, err := ask(ctx)
 	if err != nil {
 		return nil
 	}
-	return &witness{journal: l.journal, hold: hold, record: history.Hold{
+	return &observer{journal: l.journal, hold: hold, record: history.Hold{
 		ID: l.newID(), Client: l.Name, Lock: hold.Name(), Weight: r.weight, Capacity: r.capacity,
 		Token: hold.Token(), Granted: history.Now(),
 	}}
 }
 
-// downgrade returns the witness of the read hold, which begins where the write
+// downgrade returns the observer of the read hold, which begins where the write
 // hold was last seen, so that no writer may come between them.
-func (l *locker) downgrade(ctx context.Context, writer *witness) *witness {
-	reader := &witness{journal: l.journal, hold: writer.hold, record: writer.record}
+func (l *locker) downgrade(ctx context.Context, writer *observer) *observer {
+	reader := &observer{journal: l.journal, hold: writer.hold, record: writer.record}
 	r := &reader.record
 	r.ID, r.Weight, r.Token, r.Granted, r.Sure = l.newID(), 1, 0, max(r.Granted, r.Seen), 0
 	_ = writer.hold.Downgrade(ctx) // it is a read hold whatever the answer
@@ -154,14 +154,14 @@ func (l *locker) downgrade(ctx context.Context, writer *witness) *witness {
 // counter back plus one. It writes even after a loss, as a careless program
 // would, and leaves the rest to the fence.
 func (l *locker) count(ctx context.Context, owner string, d time.Duration) {
-	w := l.acquire(ctx, request{weight: 1, capacity: 1}, l.client.Mutex("home/"+owner).Lock)
-	if w == nil {
+	o := l.acquire(ctx, request{weight: 1, capacity: 1}, l.client.Mutex("home/"+owner).Lock)
+	if o == nil {
 		sleep.For(ctx, briefHold)
 		return
 	}
-	defer w.hold.Unlock() //nolint:errcheck // as in takeTurn
-	read := l.access(history.Access{Counter: w.record.Lock, Token: w.record.Token})
-	w.watch(ctx, d)
+	defer o.hold.Unlock() //nolint:errcheck // as in takeTurn
+	read := l.access(history.Access{Counter: o.record.Lock, Token: o.record.Token})
+	o.watch(ctx, d)
 	if read.Returned != 0 && !read.Stale {
 		l.access(history.Access{Counter: read.Counter, Token: read.Token, Write: true, Value: read.Value + 1})
 	}

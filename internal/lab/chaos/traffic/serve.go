@@ -29,7 +29,7 @@ type LockerConfig struct {
 
 // ServeLocker runs a locker, and answers a [Locker], until ctx ends.
 func ServeLocker(ctx context.Context, config LockerConfig, client *lock.Client) error {
-	runtime.GOMAXPROCS(1) // see wakingGlances
+	runtime.GOMAXPROCS(1) // see wakingLooks
 	journal, err := history.Append(config.Journal)
 	if err != nil {
 		return err
@@ -99,9 +99,9 @@ func (l Locker) GrantedSince(ctx context.Context, since history.Time) error {
 	return nil
 }
 
-// Rest has the locker unlock all and ask for no more. Its client stays open,
+// StopWork has the locker unlock all and ask for no more. Its client stays open,
 // so a claim that it has forgotten does not go with its lease.
-func (l Locker) Rest(ctx context.Context) error {
+func (l Locker) StopWork(ctx context.Context) error {
 	return l.Call(ctx, rig.Request{Method: http.MethodPost, Path: "/stop"}, nil)
 }
 

@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/ticketlock/ticketlock/internal/lab/chaos/traffic"
@@ -25,7 +26,7 @@ func (e *episode) startLockers(ctx context.Context) error {
 	}
 	names := numbered("client", e.scenario.lockers)
 	for _, name := range names {
-		url, err := e.route(name+" to the lock", e.lock)
+		url, _, err := e.route(name+" to the lock", e.lock)
 		if err != nil {
 			return err
 		}
@@ -37,12 +38,15 @@ func (e *episode) startLockers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		e.lockers, e.stage.Lockers = append(e.lockers, traffic.Locker{Replica: p}), append(e.stage.Lockers, p.Process)
+		e.lockers, e.targets.Lockers = append(e.lockers, traffic.Locker{Replica: p}), append(e.targets.Lockers, p.Process)
 	}
 	return nil
 }
 
 func (e *episode) startSale(ctx context.Context) (err error) {
+	if e.saleLock.url == "" {
+		e.saleLock = e.lock
+	}
 	for _, name := range numbered("replica", e.scenario.replicas) {
 		seller, err := e.seller(name)
 		if err != nil {
@@ -52,13 +56,13 @@ func (e *episode) startSale(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		e.replicas, e.stage.Replicas = append(e.replicas, p), append(e.stage.Replicas, p.Process)
+		e.replicas, e.targets.Replicas = append(e.replicas, p), append(e.targets.Replicas, p.Process)
 		if len(e.store.addrs) == 0 {
-			e.stage.Embedded = p.Process
+			e.targets.Embedded = p.Process
 		}
 	}
 	if len(e.replicas) > 0 {
-		e.crowd, err = traffic.Gather(ctx, e.replicas, e.journal, e.random.Uint64())
+		e.crowd, err = traffic.StartCrowd(ctx, e.replicas, e.journal, e.random.Uint64())
 	}
 	return err
 }
@@ -66,11 +70,12 @@ func (e *episode) startSale(ctx context.Context) (err error) {
 // seller gives the lock and the store a route each, even to one server, so
 // that a replica can lose its lock and still write.
 func (e *episode) seller(name string) (rig.Seller, error) {
-	lock, err := e.route(name+" to the lock", e.lock)
+	lock, links, err := e.route(name+" to the lock", e.saleLock)
 	if err != nil {
 		return nil, err
 	}
-	store, err := e.route(name+" to the store", e.store)
+	e.saleLockLinks = append(e.saleLockLinks, links...)
+	store, _, err := e.route(name+" to the store", e.store)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +88,7 @@ func (e *episode) seller(name string) (rig.Seller, error) {
 	if strings.Contains(lock, "?") {
 		separator = "&"
 	}
-	return rig.Ticketd(e.Ticketd, "--store", store, "--lock", fmt.Sprint(lock, separator, "ttl=", e.lease)), nil
+	return rig.Ticketd(e.Ticketd, "--data", filepath.Join(e.dir, name), "--store", store, "--lock", fmt.Sprint(lock, separator, "ttl=", e.lease)), nil
 }
 
 func (e *episode) start(ctx context.Context, name string, program rig.Seller) (*rig.Replica, error) {

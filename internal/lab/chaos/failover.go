@@ -1,0 +1,118 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ticketlock/ticketlock/internal/lab/chaos/faults"
+	"github.com/ticketlock/ticketlock/internal/lab/chaos/history"
+	"github.com/ticketlock/ticketlock/internal/sleep"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+)
+
+// endWithStaleFailover has the episode end with the promotion of a standby that
+// lacks acknowledged writes. One replica restarts, and the others run on.
+//
+// cutOff lets the standby catch up, and then stops its replication.
+func (e *episode) endWithStaleFailover(cutOff, promote func(context.Context) error) {
+	e.spareServers = true
+	e.endings = []faults.Fault{ending("stale-failover", func(ctx context.Context) error {
+		from := history.Now()
+		if err := cutOff(ctx); err != nil {
+			return err
+		}
+		return e.loseEntries(ctx, from, e.replicas[:1], promote)
+	}, e.acceptLoss)}
+}
+
+func (e *episode) deployRedisWithStandby(ctx context.Context) error {
+	primary, err := e.storeInRedis(ctx)
+	if err != nil {
+		return err
+	}
+	replication, err := e.cluster.Link(primary.Addr)
+	if err != nil {
+		return err
+	}
+	standby, err := e.cluster.RedisReplica(ctx, primary, replication.Addr)
+	e.lock = e.store
+	e.lock.url += "?max_ttl=" + e.lease.String() // for so long, a failover pauses all grants
+	e.endWithStaleFailover(func(ctx context.Context) error {
+		defer replication.Refuse()
+		if _, err := primary.Do(ctx, "SET", "replicated", "yes"); err != nil {
+			return err
+		}
+		return cluster.Await(ctx, func(ctx context.Context) error {
+			_, err := standby.Do(ctx, "GET", "replicated")
+			return err
+		})
+	}, func(ctx context.Context) error {
+		primary.Kill()
+		_, promotion := standby.Do(ctx, "REPLICAOF", "NO", "ONE")
+		_, move := standby.Do(ctx, "CONFIG", "SET", "port", cluster.Port(primary.Addr))
+		return errors.Join(promotion, move)
+	})
+	return err
+}
+
+// startPostgresPair makes a pair the lock server and the store. Clients know
+// both addresses, and use whichever server takes writes.
+func (e *episode) startPostgresPair(ctx context.Context, opts cluster.PostgresPairOptions) (*cluster.PostgresPair, error) {
+	pair, err := e.cluster.PostgresPair(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	e.addPostgres(pair.Primary)
+	e.store = service{pair.URL(), []string{pair.Primary.Addr, pair.Standby.Addr}}
+	e.lock = e.store
+	return pair, nil
+}
+
+func (e *episode) failOver(ctx context.Context, pair *cluster.PostgresPair) error {
+	e.targets.Servers = nil
+	e.addPostgres(pair.Standby)
+	return pair.Failover(ctx)
+}
+
+func (e *episode) deployPostgresWithStandby(ctx context.Context) error {
+	pair, err := e.startPostgresPair(ctx, cluster.PostgresPairOptions{})
+	e.endWithStaleFailover(func(ctx context.Context) error {
+		defer pair.Cut()
+		return pair.AwaitStandby(ctx)
+	}, func(ctx context.Context) error { return e.failOver(ctx, pair) })
+	return err
+}
+
+// deployPostgresWithSynchronousStandby has the episode end with a failover that
+// must lose nothing, and needs no operator.
+//
+// While the standby is cut off, commits wait for it. A wait that is cancelled
+// leaves its commit visible on the primary alone, and both the clients' own
+// timeouts and then the server's get their chance to cancel one.
+func (e *episode) deployPostgresWithSynchronousStandby(ctx context.Context) error {
+	const clientTimeouts = 6 * time.Second // with time for buyers to repeat their requests
+	pair, err := e.startPostgresPair(ctx, cluster.PostgresPairOptions{Synchronous: true})
+	if err != nil {
+		return err
+	}
+	e.spareServers = true
+	e.endings = []faults.Fault{ending("sync-failover", func(ctx context.Context) error {
+		pair.Cut()
+		sleep.For(ctx, clientTimeouts)
+		for _, statement := range []string{"ALTER SYSTEM SET statement_timeout = '100ms'", "SELECT pg_reload_conf()"} {
+			if err := cluster.Await(ctx, func(ctx context.Context) error { return pair.Primary.Exec(ctx, statement) }); err != nil {
+				return err
+			}
+		}
+		sleep.For(ctx, 2*e.lease)
+		return e.failOver(ctx, pair)
+	}, faults.Over)}
+
+	// With their lock elsewhere, replicas get as far as an append while commits wait.
+	r, err := e.cluster.Redis(ctx, cluster.RedisOptions{})
+	if err == nil {
+		e.saleLock = service{r.URL(), []string{r.Addr}}
+	}
+	return err
+}
