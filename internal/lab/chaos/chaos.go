@@ -36,8 +36,8 @@ type Config struct {
 	Seed uint64
 	// Duration is for how long each scenario begins new faults.
 	Duration  time.Duration
-	Scenarios []string // all of them, if empty
-	Faults    []string // likewise; but for endings, each one named is injected at least once
+	Scenarios []string // if empty, all but the optional ones
+	Faults    []string // if empty, all; each one named, unless it is an ending, is injected at least once
 	Bug       plant.Bug
 	Evidence  string // the directory in which a failed episode is saved
 
@@ -83,7 +83,10 @@ func (c Config) choose() ([]scenario, error) {
 	if c.Bug != "" && !slices.Contains(plant.Bugs(), c.Bug) {
 		return nil, fmt.Errorf("there is no bug %q to plant: choose from %s", c.Bug, plant.Bugs())
 	}
-	return choose.Named("scenario", scenarios(), c.Scenarios, func(s scenario) string { return s.name })
+	if len(c.Scenarios) == 0 {
+		return scenarios(), nil
+	}
+	return choose.Named("scenario", append(scenarios(), optionalScenarios()...), c.Scenarios, func(s scenario) string { return s.name })
 }
 
 func (c Config) run(ctx context.Context, s scenario, progress *log.Logger) (Result, error) {

@@ -53,6 +53,10 @@ func (e *episode) startSale(ctx context.Context) (err error) {
 			return err
 		}
 		p, err := e.start(ctx, name, seller)
+		if err != nil && e.mayRefuse != "" && strings.Contains(err.Error(), e.mayRefuse) {
+			e.endings = nil // they are faults of the sale
+			return nil
+		}
 		if err != nil {
 			return err
 		}

@@ -37,6 +37,7 @@ type episode struct {
 	journal     *history.Journal
 	lock, store service
 	saleLock    service // the replicas' lock server, if it is not the lockers'
+	mayRefuse   string  // a setting of the store for which ticketd may refuse to start
 	targets     faults.Targets
 	// endings are faults that can be injected once. The episode ends with one.
 	endings      []faults.Fault

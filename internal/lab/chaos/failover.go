@@ -22,9 +22,20 @@ func (e *episode) endWithStaleFailover(cutOff, promote func(context.Context) err
 		if err := cutOff(ctx); err != nil {
 			return err
 		}
-		return e.loseEntries(ctx, from, e.replicas[:1], promote)
-	}, e.acceptLoss)}
+		sleep.For(ctx, e.lease) // until every lease is over, as far as the standby knows
+		return e.loseEntries(ctx, from, e.replicas[:1], func(ctx context.Context) error {
+			e.strandLocker()
+			return promote(ctx)
+		})
+	}, func(ctx context.Context) error { return errors.Join(e.rejoinLocker(ctx), e.acceptLoss(ctx)) })}
 }
+
+// strandLocker leaves the first locker on the old primary's side of a failover.
+// It hears nothing more, and so keeps its locks for the rest of a lease that the
+// new primary may not know.
+func (e *episode) strandLocker() { e.targets.Routes[0].Break((*cluster.Link).BlackHole) }
+
+func (e *episode) rejoinLocker(ctx context.Context) error { return e.targets.Routes[0].Heal(ctx) }
 
 func (e *episode) deployRedisWithStandby(ctx context.Context) error {
 	primary, err := e.storeInRedis(ctx)
@@ -36,8 +47,7 @@ func (e *episode) deployRedisWithStandby(ctx context.Context) error {
 		return err
 	}
 	standby, err := e.cluster.RedisReplica(ctx, primary, replication.Addr)
-	e.lock = e.store
-	e.lock.url += "?max_ttl=" + e.lease.String() // for so long, a failover pauses all grants
+	e.lock = e.withShortPause(e.store)
 	e.endWithStaleFailover(func(ctx context.Context) error {
 		defer replication.Refuse()
 		if _, err := primary.Do(ctx, "SET", "replicated", "yes"); err != nil {
@@ -88,8 +98,9 @@ func (e *episode) deployPostgresWithStandby(ctx context.Context) error {
 // must lose nothing, and needs no operator.
 //
 // While the standby is cut off, commits wait for it. A wait that is cancelled
-// leaves its commit visible on the primary alone, and both the clients' own
-// timeouts and then the server's get their chance to cancel one.
+// leaves its commit visible on the primary alone. First the clients' own timeouts
+// get their chance to cancel one. Then the server cancels every wait, as
+// statement_timeout does some.
 func (e *episode) deployPostgresWithSynchronousStandby(ctx context.Context) error {
 	const clientTimeouts = 6 * time.Second // with time for buyers to repeat their requests
 	pair, err := e.startPostgresPair(ctx, cluster.PostgresPairOptions{Synchronous: true})
@@ -100,14 +111,14 @@ func (e *episode) deployPostgresWithSynchronousStandby(ctx context.Context) erro
 	e.endings = []faults.Fault{ending("sync-failover", func(ctx context.Context) error {
 		pair.Cut()
 		sleep.For(ctx, clientTimeouts)
-		for _, statement := range []string{"ALTER SYSTEM SET statement_timeout = '100ms'", "SELECT pg_reload_conf()"} {
-			if err := cluster.Await(ctx, func(ctx context.Context) error { return pair.Primary.Exec(ctx, statement) }); err != nil {
+		for end := time.Now().Add(2 * e.lease); time.Now().Before(end) && sleep.For(ctx, 50*time.Millisecond); {
+			if err := pair.Primary.Exec(ctx, "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"); err != nil {
 				return err
 			}
 		}
-		sleep.For(ctx, 2*e.lease)
+		e.strandLocker()
 		return e.failOver(ctx, pair)
-	}, faults.Over)}
+	}, e.rejoinLocker)}
 
 	// With their lock elsewhere, replicas get as far as an append while commits wait.
 	r, err := e.cluster.Redis(ctx, cluster.RedisOptions{})

@@ -19,8 +19,12 @@ type scenario struct {
 	deploy            func(*episode, context.Context) error
 }
 
+const (
+	lease       = 2 * time.Second
+	long, short = 5 * time.Minute, 40 * time.Second // episodes
+)
+
 func scenarios() []scenario {
-	const lease, long, short = 2 * time.Second, 5 * time.Minute, 40 * time.Second
 	return []scenario{
 		{"zookeeper", 4 * time.Second, long, 3, 3, (*episode).deployZooKeeper}, // the shortest lease that a stock server grants
 		{"redis", lease, long, 3, 2, (*episode).deployRedis},
@@ -34,9 +38,15 @@ func scenarios() []scenario {
 	}
 }
 
+// optionalScenarios run only when they are named, since on Debian's servers they
+// add nothing to the others.
+func optionalScenarios() []scenario {
+	return []scenario{{"redis-threads", lease, long, 3, 2, (*episode).deployRedisWithThreads}}
+}
+
 // Scenarios returns the names of all scenarios.
 func Scenarios() (names []string) {
-	for _, s := range scenarios() {
+	for _, s := range append(scenarios(), optionalScenarios()...) {
 		names = append(names, s.name)
 	}
 	return names
@@ -85,8 +95,8 @@ func (e *episode) deployZooKeeper(ctx context.Context) error {
 	return e.storeInRedisOnDisk(ctx)
 }
 
-func (e *episode) storeInRedis(ctx context.Context) (*cluster.Redis, error) {
-	r, err := e.cluster.Redis(ctx, cluster.RedisOptions{})
+func (e *episode) storeInRedis(ctx context.Context, config ...string) (*cluster.Redis, error) {
+	r, err := e.cluster.Redis(ctx, cluster.RedisOptions{Config: config})
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +109,8 @@ func (e *episode) storeInRedis(ctx context.Context) (*cluster.Redis, error) {
 }
 
 // storeInRedisOnDisk starts a store that can lose its power, and be put back.
-func (e *episode) storeInRedisOnDisk(ctx context.Context) error {
-	r, err := e.storeInRedis(ctx)
+func (e *episode) storeInRedisOnDisk(ctx context.Context, config ...string) error {
+	r, err := e.storeInRedis(ctx, config...)
 	if err != nil {
 		return err
 	}
@@ -115,6 +125,20 @@ func (e *episode) deployRedis(ctx context.Context) error {
 	err := e.storeInRedisOnDisk(ctx)
 	e.lock = e.store
 	return err
+}
+
+// deployRedisWithThreads is for Redis 8, whose I/O threads answer before the
+// sync. The lock must allow for that, and ticketd must too, or refuse to start.
+func (e *episode) deployRedisWithThreads(ctx context.Context) error {
+	err := e.storeInRedisOnDisk(ctx, "io-threads 4")
+	e.lock, e.mayRefuse = e.withShortPause(e.store), "io-threads"
+	return err
+}
+
+// withShortPause limits the pause in grants, after a Redis may have forgotten
+// leases, to the length of one lease.
+func (e *episode) withShortPause(redis service) service {
+	return service{redis.url + "?max_ttl=" + e.lease.String(), redis.addrs}
 }
 
 func (e *episode) deployRedisToWipe(ctx context.Context) error {

@@ -145,10 +145,11 @@ func (r Route) Break(inject func(*cluster.Link)) Active {
 	for _, link := range r.Links {
 		inject(link)
 	}
-	return Active{Target: r.Name, Heal: r.heal}
+	return Active{Target: r.Name, Heal: r.Heal}
 }
 
-func (r Route) heal(context.Context) (err error) {
+// Heal ends every fault of the route.
+func (r Route) Heal(context.Context) (err error) {
 	for _, link := range r.Links {
 		err = errors.Join(err, link.Heal())
 	}
