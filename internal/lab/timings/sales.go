@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/report"
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -71,7 +71,7 @@ func (s *specimen) purchase(r *rand.Rand, id string) *sale.Purchase {
 // build writes the sale straight into a store, a hundred orders to an entry.
 func (s *specimen) build(ctx context.Context, store ledger.Store, number int) error {
 	state, r := sale.New(s.name, number), rand.New(rand.NewPCG(1, 2))
-	var pending ledger.Append
+	pending := ledger.Write{Ledger: catalogue.Listing{Name: s.name, Number: number}.Ledger()}
 	for state.Len() < s.orders {
 		batch := state.Begin(time.Now())
 		if !state.Exists() {
@@ -90,18 +90,16 @@ func (s *specimen) build(ctx context.Context, store ledger.Store, number int) er
 		}
 		pending.Entries, pending.Deadline = append(pending.Entries, ledger.Entry{ID: ledger.NewID(), Payload: entry}), deadline
 		if len(pending.Entries) == 256 || state.Len() == s.orders {
-			if err := store.Append(ctx, office.Listing{Name: s.name, Number: number}.Ledger(), pending); err != nil {
+			if _, err := store.Commit(ctx, pending); err != nil {
 				return err
 			}
-			pending = ledger.Append{After: pending.Last()}
+			pending = ledger.Write{Ledger: pending.Ledger, After: pending.Last()}
 		}
 	}
-	catalogue := office.OpenCatalogue(store)
-	defer catalogue.Close()
-	return catalogue.Register(ctx, s.name, number)
+	return catalogue.Open(store).Register(ctx, s.name, number)
 }
 
-// place pays for every hold but the first few, which the timed calls will settle.
+// place pays for every hold but the first few, which the timed calls will confirm or cancel.
 func (s *specimen) place(batch *sale.Batch, p *sale.Purchase) error {
 	out, err := batch.Decide(p)
 	if err != nil || out.Order.State != sale.Held {

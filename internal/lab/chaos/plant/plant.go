@@ -5,6 +5,7 @@ package plant
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,7 +38,7 @@ func (b Bug) Store(store ledger.Store) ledger.Store {
 	case NoPositionCheck:
 		return unconditional{store}
 	case EarlyAnswer:
-		return &writeBehind{Store: store, unwritten: map[string]ledger.Append{}}
+		return &writeBehind{Store: store, unwritten: map[string]ledger.Write{}}
 	}
 	return store
 }
@@ -61,38 +62,49 @@ func (l lateLease) Renew(ctx context.Context) (time.Time, error) {
 
 type unconditional struct{ ledger.Store }
 
-func (s unconditional) Append(ctx context.Context, name string, a ledger.Append) (err error) {
-	for err = s.Store.Append(ctx, name, a); errors.Is(err, ledger.ErrConflict); err = s.Store.Append(ctx, name, a) {
-		if a.After, err = s.Head(ctx, name); err != nil {
-			break
+func (s unconditional) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+	for writes = slices.Clone(writes); ; {
+		mark, err := s.Store.Commit(ctx, writes...)
+		if !errors.Is(err, ledger.ErrConflict) {
+			return mark, err
+		}
+		for i, w := range writes {
+			if writes[i].After, err = s.Head(ctx, w.Ledger); err != nil {
+				return mark, err
+			}
 		}
 	}
-	return err
 }
 
-// writeBehind keeps each ledger's last append in memory until the next one.
+// writeBehind keeps each ledger's last write in memory until the next one.
 type writeBehind struct {
 	ledger.Store
 
 	mu        sync.Mutex
-	unwritten map[string]ledger.Append
+	unwritten map[string]ledger.Write
 }
 
 // setUpEntries are written at once, so that a kill loses orders and not the sale.
 const setUpEntries = 3
 
-func (s *writeBehind) Append(ctx context.Context, name string, a ledger.Append) error {
-	if a.After.Position < setUpEntries {
-		return s.Store.Append(ctx, name, a)
-	}
+func (s *writeBehind) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+	var now []ledger.Write
 	s.mu.Lock()
-	previous, found := s.unwritten[name]
-	s.unwritten[name] = a
-	s.mu.Unlock()
-	if !found {
-		return nil
+	for _, w := range writes {
+		if w.After.Position < setUpEntries {
+			now = append(now, w)
+			continue
+		}
+		if previous, found := s.unwritten[w.Ledger]; found {
+			now = append(now, previous)
+		}
+		s.unwritten[w.Ledger] = w
 	}
-	return s.Store.Append(ctx, name, previous)
+	s.mu.Unlock()
+	if len(now) == 0 {
+		return ledger.LogMark{}, nil
+	}
+	return s.Store.Commit(ctx, now...)
 }
 
 func (s *writeBehind) Read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
