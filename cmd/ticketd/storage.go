@@ -50,8 +50,6 @@ func (s *storage) open(ctx context.Context) (ledger.Store, error) {
 		}
 		url = "sqlite:" + s.database()
 	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
 	store, err := stores.Open(ctx, url, stores.Options{AcceptLostWrites: s.acceptLostWrites})
 	if err != nil {
 		return nil, fmt.Errorf("open the store: %w", err)

@@ -177,7 +177,8 @@ type Deadline struct {
 }
 
 // A Snapshot is a cache of what a reader made of a ledger's entries up to At.
-// It is neither logged nor backed up, and may vanish at any time.
+// It is neither logged nor backed up, and may vanish at any time. Traces of it
+// may outlast the ledger in a store's files, so it must hold nothing personal.
 type Snapshot struct {
 	At   Mark
 	Data []byte

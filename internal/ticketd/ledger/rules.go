@@ -1,10 +1,12 @@
 package ledger
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"log/slog"
 	"strings"
 	"time"
 	"unicode"
@@ -102,6 +104,12 @@ func Annotate(err error, op, name string, at Mark) error {
 		return nil
 	}
 	return fmt.Errorf("%s ledger %.255q at position %d: %w", op, name, at.Position, err)
+}
+
+// AnnounceMigration tells the operator, through the default logger, why opening
+// a store takes long and what it does to the replicas that are running.
+func AnnounceMigration(ctx context.Context, version int) {
+	slog.WarnContext(ctx, "migrating the store; older releases cannot use it afterwards", "from_version", version)
 }
 
 // LogDamaged returns ErrDamaged for a change that is missing or cannot be read.

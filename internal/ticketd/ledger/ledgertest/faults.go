@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
@@ -32,10 +35,30 @@ func RunFaults(t *testing.T, store ledger.Store, link *cluster.Link, restart fun
 	f.want(link.Heal(), nil)
 	f.settle(a)
 
+	f.wantQuickRecovery(link)
+
 	f.want(restart(t.Context()), nil)
 	f.settle(a)
 	f.wantPayloads("a", "1", "2", "reply lost", "sent late")
 	f.wantDue(noon(), ledger.Deadline{Name: "a", At: noon()})
+}
+
+// wantQuickRecovery leaves the store with a pool of connections that are silent
+// for good. One timeout must be all that they cost.
+func (f *fixture) wantQuickRecovery(link *cluster.Link) {
+	crowd := func(patience time.Duration, size int) error {
+		ctx, cancel := context.WithTimeout(f.Context(), patience)
+		defer cancel()
+		var group errgroup.Group
+		for range size {
+			group.Go(func() error { return count(ctx, f.store, fmt.Sprintf("%x", ledger.NewID()), 2) })
+		}
+		return group.Wait()
+	}
+	f.want(crowd(time.Minute, 30), nil)
+	link.Strand()
+	f.wantUnsettled(crowd(600*time.Millisecond, 1))
+	f.want(crowd(time.Minute, 30), nil)
 }
 
 func (f *fixture) wantUnsettled(err error) {

@@ -18,6 +18,7 @@ func (s *Store) Deadlines(ctx context.Context, until time.Time, limit int) ([]le
 	if limit <= 0 {
 		return nil, nil
 	}
+	defer s.links.Watch(ctx)()
 	span := &redis.ZRangeBy{Min: "0", Max: strconv.FormatInt(until.UnixMilli(), 10), Count: int64(limit)}
 	pipe, replies := s.client.Pipeline(), make([]*redis.ZSliceCmd, s.shards)
 	for shard := range replies {

@@ -113,6 +113,9 @@ func (s *Store) readLogs(ctx context.Context, page *ledger.ChangePage, logs []*l
 	for i, cmd := range s.runAll(ctx, all) {
 		reply, err := cmd.StringSlice()
 		if err == nil {
+			err = s.syncAfterRestart(ctx, logs[i].at.Log)
+		}
+		if err == nil {
 			err = logs[i].absorb(page, reply)
 		}
 		if err != nil {
@@ -150,12 +153,16 @@ func (r *logReader) absorb(page *ledger.ChangePage, reply []string) error {
 func (s *Store) Status(ctx context.Context) (ledger.Status, error) {
 	var page ledger.ChangePage
 	logs := s.logReaders(ledger.Cursor{})
-	if err := s.readLogs(ctx, &page, logs, 0, 0); err != nil {
+	risk, err := s.failoverRisk(ctx)
+	if err == nil {
+		err = s.readLogs(ctx, &page, logs, 0, 0)
+	}
+	if err != nil {
 		return ledger.Status{}, fmt.Errorf("read the store's status: %w", err)
 	}
 	ends := make([]ledger.LogMark, len(logs))
 	for i, log := range logs {
 		ends[i] = log.end
 	}
-	return ledger.Status{Now: page.Now, Head: ledger.Cursor{}.Advance(ends...)}, nil
+	return ledger.Status{Now: page.Now, Head: ledger.Cursor{}.Advance(ends...), FailoverRisk: risk}, nil
 }

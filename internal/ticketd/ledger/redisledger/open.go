@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -14,24 +16,30 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
 )
 
-// Open connects to the Redis that a URL describes; see package redisconn. Unless
-// acceptLostWrites is set, it fails with ledger.ErrLosesWrites if the server
-// could lose or evict an acknowledged append, or will not say whether it could.
+const dialTimeout = 5 * time.Second
+
+// Open connects to the Redis that a URL describes (see package redisconn), and
+// migrates its keys if need be. Unless acceptLostWrites is set, it and every
+// later connection fail with ledger.ErrLosesWrites if the server could lose or
+// evict an acknowledged commit, or will not say whether it could.
 func Open(ctx context.Context, url string, acceptLostWrites bool) (*Store, error) {
-	client, err := redisconn.Open(url)
+	opts, err := redisconn.Parse(url)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{client: client, scripts: loadScripts()}
+	s := &Store{scripts: loadScripts()}
 	s.Superseded = ledger.Supersede(s)
-	if err = checkServers(ctx, client, acceptLostWrites); err == nil {
-		s.shards, err = ensureSchema(ctx, client)
-	}
-	if err == nil {
-		err = s.migrate(ctx)
-	}
-	if err != nil {
-		return nil, errors.Join(err, client.Close())
+	opts.Dialer = s.links.Dialer(redis.NewDialer(&redis.Options{DialTimeout: dialTimeout, TLSConfig: opts.TLSConfig}))
+	opts.OnConnect = redisconn.OnConnect(func(settings redisconn.Settings) error {
+		s.connections.Add(1)
+		if found := risks(settings); len(found) > 0 && !acceptLostWrites && !settings.Replica {
+			return fmt.Errorf("%w: %s", ledger.ErrLosesWrites, strings.Join(found, "; "))
+		}
+		return nil
+	})
+	s.client = redisconn.NewClient(*opts)
+	if err := s.setUp(ctx, acceptLostWrites); err != nil {
+		return nil, errors.Join(err, s.client.Close())
 	}
 	for range s.shards {
 		s.pipelines = append(s.pipelines, convoy.New(lanes, s.runGroup))
@@ -39,38 +47,72 @@ func Open(ctx context.Context, url string, acceptLostWrites bool) (*Store, error
 	return s, nil
 }
 
-func checkServers(ctx context.Context, client redis.UniversalClient, acceptLostWrites bool) error {
-	masters, err := redisconn.Inspect(ctx, client)
-	if err != nil || acceptLostWrites {
+func (s *Store) setUp(ctx context.Context, acceptLostWrites bool) error {
+	masters, err := redisconn.Inspect(ctx, s.client)
+	if err != nil {
 		return err
 	}
 	for _, m := range masters {
-		if found := risks(m); len(found) > 0 {
-			return fmt.Errorf("%w (%s): %s", ledger.ErrLosesWrites, m.Addr, strings.Join(found, "; "))
+		if risk := takeoverRisk(m); risk != "" && !acceptLostWrites { // a Sentinel may show only in the URL
+			return fmt.Errorf("%w (%s): %s", ledger.ErrLosesWrites, m.Addr, risk)
 		}
 	}
-	return nil
+	if s.shards, err = ensureSchema(ctx, s.client); err != nil {
+		return err
+	}
+	s.synced = make([]atomic.Int64, s.shards)
+	return s.migrate(ctx)
 }
 
-// risks lists the ways in which a server could lose a write, each with its cure.
+// risks lists the ways in which a server could lose a write by itself, each with its cure.
 func risks(s redisconn.Settings) []string {
-	var found []string
-	require := func(name, have, want string) {
-		if have != want {
-			found = append(found, fmt.Sprintf("%s is %s, and must be %s", name, cmp.Or(have, "hidden (CONFIG GET is refused)"), want))
-		}
+	found := s.SyncRisks()
+	if policy := s.MaxMemoryPolicy; policy != "noeviction" && !strings.HasPrefix(policy, "volatile-") { // those evict only keys that expire
+		found = append(found, fmt.Sprintf("maxmemory-policy is %s, and must be noeviction", cmp.Or(policy, "hidden")))
 	}
-	require("appendonly", s.AppendOnly, "yes")
-	require("appendfsync", s.AppendFsync, "always")
-	require("no-appendfsync-on-rewrite", s.NoFsyncOnRewrite, "no")
-	if !strings.HasPrefix(s.MaxMemoryPolicy, "volatile-") { // those evict only keys that expire
-		require("maxmemory-policy", s.MaxMemoryPolicy, "noeviction")
-	}
-	if s.Sentinel {
-		found = append(found, "Sentinel can fail over to a replica that is behind, so use a server that no Sentinel watches, or PostgreSQL")
-	}
-	if s.ClusterCanFailOver {
-		found = append(found, "the cluster can fail over to a replica that is behind, so set cluster-replica-no-failover yes on every node")
+	if risk := takeoverRisk(s); risk != "" {
+		found = append(found, risk)
 	}
 	return found
+}
+
+func takeoverRisk(s redisconn.Settings) string {
+	switch {
+	case s.Sentinel:
+		return "Sentinel can fail over to a replica that is behind, so use a server that no Sentinel watches, or PostgreSQL"
+	case s.ClusterCanFailOver:
+		return "the cluster can fail over to a replica that is behind, so set cluster-replica-no-failover yes on every node"
+	}
+	return ""
+}
+
+// failoverRisk also counts a replica that only an operator would promote.
+func (s *Store) failoverRisk(ctx context.Context) (string, error) {
+	masters, err := redisconn.Inspect(ctx, s.client)
+	for _, m := range masters {
+		if risk := takeoverRisk(m); risk != "" {
+			return risk, err
+		}
+		if m.HasReplicas {
+			return "Redis has a replica, which could be promoted while it is behind; for failover without loss, use PostgreSQL with a synchronous standby", err
+		}
+	}
+	return "", err
+}
+
+// syncAfterRestart is called between a read and its answer. A server that was
+// killed between a write and its sync loads that write when it starts again,
+// and shows it, although it is still not on the disk. The next write's sync
+// takes it there. Any new connection may lead to such a server.
+func (s *Store) syncAfterRestart(ctx context.Context, shard int) error {
+	connections := s.connections.Load()
+	if s.synced[shard].Load() == connections {
+		return nil
+	}
+	err := s.client.Set(ctx, shardKey(shard, "sync"), "", 0).Err()
+	if err != nil && !redis.IsOOMError(err) && !redis.IsPermissionError(err) { // a full server must still be read, as must any by a user who cannot write
+		return err
+	}
+	s.synced[shard].Store(connections)
+	return nil
 }

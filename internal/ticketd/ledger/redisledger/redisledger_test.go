@@ -1,11 +1,15 @@
 package redisledger
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
@@ -95,7 +99,7 @@ func TestCluster(t *testing.T) {
 }
 
 func TestClusterThatCanFailOverIsARisk(t *testing.T) {
-	s := redisconn.Settings{MaxMemoryPolicy: "volatile-lru", AppendOnly: "yes", AppendFsync: "always", NoFsyncOnRewrite: "no", ClusterCanFailOver: true}
+	s := redisconn.Settings{MaxMemoryPolicy: "volatile-lru", AppendOnly: "yes", AppendFsync: "always", NoFsyncOnRewrite: "no", IOThreads: "1", ClusterCanFailOver: true}
 	if got := risks(s); len(got) != 1 || !strings.Contains(got[0], "cluster-replica-no-failover") {
 		t.Fatalf("risks = %q", got)
 	}
@@ -169,4 +173,71 @@ func BenchmarkCluster(b *testing.B) {
 
 func BenchmarkRedis(b *testing.B) {
 	ledgertest.Benchmark(b, open(b, clustertest.Redis(b, cluster.RedisOptions{}).URL(), false))
+}
+
+func TestSettingsAreCheckedAgainAfterARestart(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"appendfsync everysec"}})
+	do(t, server, "CONFIG", "SET", "appendfsync", "always")
+	s := open(t, server.URL(), false)
+	clustertest.Check(t, server.Restart(t.Context()))
+	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error {
+		_, err := s.Commit(ctx, ledgertest.To("a", ledger.Mark{}, "x"))
+		if !errors.Is(err, ledger.ErrLosesWrites) {
+			return errors.Join(errors.New("not refused for its settings"), err)
+		}
+		return nil
+	}))
+	do(t, server, "CONFIG", "SET", "appendfsync", "always")
+	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error {
+		_, err := s.Commit(ctx, ledgertest.To("a", ledger.Mark{}, "x")) // a conflict, had the first been written
+		return err
+	}))
+}
+
+func TestAReplicaIsAFailoverRisk(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	s := open(t, server.URL(), false)
+	for _, want := range []bool{false, true} {
+		if want {
+			clustertest.RedisReplica(t, server)
+		}
+		if status, err := s.Status(t.Context()); err != nil || (status.FailoverRisk != "") != want {
+			t.Fatalf("status = %+v, %v; want a risk: %v", status, err, want)
+		}
+	}
+}
+
+func TestWhatIsReadAfterACrashSurvivesAPowerCut(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	disk, err := clustertest.New(t).RedisDisk(t.Context(), server)
+	clustertest.Check(t, err)
+	s, w := open(t, server.URL(), false), ledgertest.To("a", ledger.Mark{}, "not yet synced")
+	clustertest.Check(t, disk.SlowSyncs(time.Minute))
+	failed := make(chan error)
+	go func() {
+		_, err := s.Commit(t.Context(), w)
+		failed <- err
+	}()
+	clustertest.Check(t, cluster.Await(t.Context(), func(context.Context) error {
+		files, _ := filepath.Glob(filepath.Join(server.Dir(), "appendonlydir", "*.incr.aof"))
+		if content, err := os.ReadFile(files[len(files)-1]); !bytes.Contains(content, w.Entries[0].Payload) {
+			return errors.Join(errors.New("the commit is not in the file"), err)
+		}
+		return nil
+	}))
+	server.Kill()
+	if <-failed == nil {
+		t.Fatal("the commit was acknowledged before its sync")
+	}
+	for _, fault := range []func() error{func() error { return disk.SlowSyncs(0) }, disk.CutPower} {
+		clustertest.Check(t, errors.Join(fault(), server.Restart(t.Context())))
+		var head ledger.Mark
+		clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) (err error) {
+			head, err = s.Head(ctx, "a")
+			return err
+		}))
+		if head != w.Last() {
+			t.Fatalf("head = %v, want %v", head, w.Last())
+		}
+	}
 }

@@ -45,6 +45,7 @@ func ensureSchema(ctx context.Context, client redis.UniversalClient) (int, error
 	case stored != fmt.Sprintf(schemaFormat, version, shards) || version < 1 || shards < 1 || shards > ledger.MaxLogs:
 		return 0, fmt.Errorf("the key %s is damaged, or from a newer ticketd: it holds %.40q", schemaKey, stored)
 	case version < schemaVersion:
+		ledger.AnnounceMigration(ctx, version)
 		err = client.Set(ctx, schemaKey, fmt.Sprintf(schemaFormat, schemaVersion, shards), 0).Err()
 	}
 	return shards, err

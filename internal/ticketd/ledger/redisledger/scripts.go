@@ -52,6 +52,7 @@ func (s *Store) runOn(ctx context.Context, names []string, e evaluation) *redis.
 func (s *Store) run(ctx context.Context, shard int, e evaluation) *redis.Cmd {
 	defer s.running.Add(-1)
 	if s.running.Add(1) <= crowd {
+		defer s.links.Watch(ctx)()
 		return e.script.Run(ctx, s.client, e.keys, e.args...)
 	}
 	cmd, err := s.pipelines[shard].Do(ctx, e)
@@ -73,6 +74,7 @@ func (s *Store) runGroup(ctx context.Context, group []*convoy.Call[evaluation, *
 
 // runAll evaluates scripts in one round trip to each server. Each command has its own error.
 func (s *Store) runAll(ctx context.Context, all []evaluation) []*redis.Cmd {
+	defer s.links.Watch(ctx)()
 	pipe, cmds := s.client.Pipeline(), make([]*redis.Cmd, len(all))
 	for i, e := range all {
 		cmds[i] = e.script.EvalSha(ctx, pipe, e.keys, e.args...)

@@ -6,6 +6,7 @@
 //	ticketd:{N}:ledger:NAME  hash: last, id, deadline, snapshot, and a record per position
 //	ticketd:{N}:deadlines    sorted set of the ledgers with a deadline, scored by it
 //	ticketd:{N}:log          list of changes
+//	ticketd:{N}:sync         empty; written only to make the server sync
 //
 // A record is the entry's id, its checksum in four bytes, and its payload. A
 // snapshot is its position in eight bytes, and a record. A change is its own id
@@ -25,6 +26,7 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/silence"
 )
 
 const (
@@ -42,6 +44,10 @@ type Store struct {
 	// Each shard has its own pipelines, so that a silent node of a cluster holds up no other.
 	pipelines []*convoy.Convoy[evaluation, *redis.Cmd]
 	running   atomic.Int32 // calls of run
+	links     silence.Watcher
+
+	connections atomic.Int64   // how many have been opened
+	synced      []atomic.Int64 // by shard, what connections was at the last syncAfterRestart
 }
 
 var _ ledger.Store = (*Store)(nil)
@@ -71,8 +77,9 @@ func (s *Store) send(ctx context.Context, writes []ledger.Write) (ledger.LogMark
 	}
 	var err error
 	if mark.Position, err = s.runOn(ctx, names, evaluation{s.scripts.commit, keys, args}).Int64(); err == nil && mark.Position == 0 {
-		status, err := s.Status(ctx) // the ledgers had been removed before
-		return status.Head.Mark(mark.Log), true, err
+		log := logReader{at: ledger.LogMark{Log: mark.Log}} // the ledgers had been removed before
+		err := s.readLogs(ctx, new(ledger.ChangePage), []*logReader{&log}, 0, 0)
+		return log.end, true, err
 	}
 	return mark, mark.Position > 0, err
 }
@@ -130,6 +137,9 @@ func (s *Store) read(ctx context.Context, name string, after ledger.Mark, maxEnt
 	}
 	reply, err := s.runOn(ctx, []string{name},
 		evaluation{s.scripts.read, []string{s.ledgerKey(name)}, []any{after.Position, maxEntries, maxBytes}}).StringSlice()
+	if err == nil {
+		err = s.syncAfterRestart(ctx, s.LogOf(name))
+	}
 	if err != nil {
 		return page, head, err
 	}

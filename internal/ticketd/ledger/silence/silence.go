@@ -6,9 +6,11 @@ package silence
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -41,6 +43,12 @@ func (w *Watcher) Dialer(dial Dial) Dial {
 		c := &conn{Conn: raw, watcher: w}
 		c.heard.Store(w.calls.Load())
 		w.conns.Store(c, nil)
+		if socket, ok := raw.(syscall.Conn); ok { // by which go-redis sees that a connection is closed
+			return struct {
+				*conn
+				syscall.Conn
+			}{c, socket}, nil
+		}
 		return c, nil
 	}
 }
@@ -74,3 +82,6 @@ func (c *conn) Close() error {
 	c.watcher.conns.Delete(c)
 	return c.Conn.Close()
 }
+
+// Closed reports whether a connection from a Dialer, perhaps under TLS, has been closed.
+func Closed(c net.Conn) bool { return errors.Is(c.SetDeadline(time.Time{}), net.ErrClosed) }

@@ -106,6 +106,7 @@ func OpenPostgres(ctx context.Context, url string, acceptLostWrites bool) (*Stor
 	s := newStore(e.reads, queries{page: postgresPage, heads: postgresHeads, changes: postgresChanges, status: postgresStatus}, e)
 	err = schema{
 		lock: `SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;
+			SET LOCAL idle_in_transaction_session_timeout = '10s'; -- lest a frozen process keep the others from starting
 			SELECT pg_advisory_xact_lock(hashtext('ticketd_schema'))`,
 		exists: `SELECT count(*) > 0 FROM pg_tables
 			WHERE tablename = 'ticketd_schema' AND schemaname = ANY (current_schemas(false))`,

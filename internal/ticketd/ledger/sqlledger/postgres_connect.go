@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/connect/sqlconn"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/silence"
 )
 
 func connectPostgres(ctx context.Context, url string, acceptLostWrites bool) (*postgresEngine, error) {
@@ -28,8 +30,15 @@ func connectPostgres(ctx context.Context, url string, acceptLostWrites bool) (*p
 	e := &postgresEngine{}
 	config.DialFunc, config.OnNotice = e.links.Dialer(config.DialFunc), e.notice
 	connector := stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		ctx, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
+		defer cancel()
 		if err := checkPostgres(ctx, conn, acceptLostWrites); err != nil {
 			return errors.Join(err, conn.Close(ctx))
+		}
+		return nil
+	}), stdlib.OptionResetSession(func(_ context.Context, conn *pgx.Conn) error {
+		if silence.Closed(conn.PgConn().Conn()) {
+			return driver.ErrBadConn // so the pool takes another
 		}
 		return nil
 	}))
@@ -40,22 +49,22 @@ func connectPostgres(ctx context.Context, url string, acceptLostWrites bool) (*p
 }
 
 // chooseExecMode keeps prepared statements, which halve the cost of a call,
-// unless a pooler is in between: they break in its transaction mode. A pooler
-// gives itself away by announcing a process id of its own making.
+// unless a pooler is in between: they break in its transaction mode. It also
+// passes on none of the settings below.
 func chooseExecMode(ctx context.Context, config *pgx.ConnConfig) error {
 	if config.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
 		return nil // the URL chose
 	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(2+len(config.Fallbacks))*config.ConnectTimeout)
+	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
-	var pid int64
-	if err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&pid); err != nil {
+	if pooled, err := sqlconn.BehindPooler(ctx, conn); err != nil {
 		return err
-	}
-	if pid != int64(conn.PgConn().PID()) {
+	} else if pooled {
 		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 		return nil
 	}

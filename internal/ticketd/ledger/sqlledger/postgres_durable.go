@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/ticketlock/ticketlock/internal/connect/sqlconn"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/convoy"
 )
@@ -37,10 +38,7 @@ const (
 		FROM pg_logical_emit_message(true, 'ticketd', '') AS message, ` + commitDurably
 )
 
-var (
-	errUnconfirmed = errors.New("PostgreSQL stopped waiting for its synchronous standby")
-	errFailedOver  = errors.New("PostgreSQL lost what was just read, before its standby had confirmed it")
-)
+var errFailedOver = errors.New("PostgreSQL lost what was just read, before its standby had confirmed it")
 
 func (e *postgresEngine) awaitDurable(ctx context.Context, seen ledger.LogMark) error {
 	if durable := e.durable.Load(); seen.Position == 0 || durable != nil && *durable == seen {
@@ -61,6 +59,7 @@ func (e *postgresEngine) prove(ctx context.Context, group []*convoy.Call[ledger.
 	for i, call := range group {
 		positions[i], ids[i] = call.Request.Position, call.Request.ID
 	}
+	defer e.watch(ctx)()
 	var list []byte
 	var held []int
 	err := e.confirmed(func() error { return e.reads.QueryRowContext(ctx, postgresProof, positions, ids).Scan(&list) })
@@ -82,14 +81,13 @@ func (e *postgresEngine) confirmed(statement func() error) error {
 	before := e.abandonedWaits.Load()
 	err := statement()
 	if err == nil && e.abandonedWaits.Load() != before {
-		return errUnconfirmed
+		return sqlconn.ErrNotReplicated
 	}
 	return err
 }
 
-// notice knows that warning by its source, since its text may be translated.
 func (e *postgresEngine) notice(_ *pgconn.PgConn, n *pgconn.Notice) {
-	if n.Routine == "SyncRepWaitForLSN" {
+	if sqlconn.StandbyWaitCancelled(n) {
 		e.abandonedWaits.Add(1)
 	}
 }

@@ -25,6 +25,11 @@ const (
 // every later statement of that format fail, since each names this table.
 const startFormat2 = `ALTER TABLE ticketd_ledgers RENAME TO ticketd_heads;`
 
+// A querier is a database or a transaction.
+type querier interface {
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
 // A schema is how one database gets its tables.
 type schema struct {
 	lock       string   // keeps other processes from migrating at the same moment
@@ -43,6 +48,9 @@ func (s schema) ensure(ctx context.Context, db *sql.DB) error {
 		if err != nil {
 			return err
 		}
+		if version > 0 && version < len(s.migrations) {
+			ledger.AnnounceMigration(ctx, version)
+		}
 		for ; version < len(s.migrations); version++ {
 			if _, err := tx.ExecContext(ctx, strings.ReplaceAll(s.migrations[version], "{log id}", fmt.Sprint(ledger.NewLogID()))); err != nil {
 				return fmt.Errorf("bring its tables to version %d: %w", version+1, err)
@@ -52,7 +60,7 @@ func (s schema) ensure(ctx context.Context, db *sql.DB) error {
 	})
 }
 
-func (s schema) version(ctx context.Context, tx *sql.Tx) (version int, err error) {
+func (s schema) version(ctx context.Context, tx querier) (version int, err error) {
 	var exists bool
 	if err := tx.QueryRowContext(ctx, s.exists).Scan(&exists); err != nil || !exists {
 		return 0, err

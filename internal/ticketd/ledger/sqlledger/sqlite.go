@@ -71,9 +71,11 @@ const (
 
 	sqliteStatus = `SELECT 0, 0, ` + sqliteNow + `, position, id, false FROM (` + logEnd + `)`
 
+	busyMillis = "10000"
+
 	// FULL syncs the log at every commit. On macOS only fullfsync makes that
 	// reach the disk. secure_delete overwrites what is removed.
-	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +
+	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(" + busyMillis + ")&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +
 		"&_pragma=journal_size_limit(67108864)&_pragma=secure_delete(1)"
 )
 
@@ -103,7 +105,12 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 	writes := sql.OpenDB(connector)
 	writes.SetMaxOpenConns(1)
 	var engine *sqliteEngine
-	if err = setUpSQLite(ctx, writes); err == nil {
+	_, err = os.Stat(path + "-wal")
+	alone := errors.Is(err, fs.ErrNotExist) // the last to close the database deletes that file
+	if err = setUpSQLite(ctx, writes); err == nil && alone {
+		_ = compact(ctx, writes) // it needs room on the disk, and the store works without it
+	}
+	if err == nil {
 		engine, err = newSQLiteEngine(ctx, writes)
 	}
 	if err != nil {
@@ -125,24 +132,39 @@ func createPrivate(path string) error {
 	return f.Close()
 }
 
+// setUpSQLite waits for as long as another process may take to migrate the
+// file. SQLite does not even wait out its busy timeout when two processes
+// change the mode of a new file at once.
 func setUpSQLite(ctx context.Context, db *sql.DB) error {
-	if err := enableWAL(ctx, db); err != nil {
-		return err
-	}
-	return schema{
-		lock:       `SELECT 1`, // the transaction is immediate
-		exists:     `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'ticketd_schema'`,
-		migrations: []string{sqliteFormat1, sqliteFormat2},
-	}.ensure(ctx, db)
-}
-
-// enableWAL retries because SQLite does not wait out the busy timeout when two
-// processes change the mode of a new file at once.
-func enableWAL(ctx context.Context, db *sql.DB) error {
-	for giveUp := time.Now().Add(10 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		_, err := db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
+	for giveUp := time.Now().Add(10 * time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		err := trySetUpSQLite(ctx, db)
 		if e, ok := errors.AsType[*sqlite.Error](err); !ok || e.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(giveUp) {
 			return err
 		}
 	}
+}
+
+func trySetUpSQLite(ctx context.Context, db *sql.DB) error {
+	s := schema{
+		lock:       `SELECT 1`, // the transaction is immediate
+		exists:     `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'ticketd_schema'`,
+		migrations: []string{sqliteFormat1, sqliteFormat2},
+	}
+	// The checkpoint syncs a last commit whose process was killed before it could.
+	if _, err := db.ExecContext(ctx, `PRAGMA journal_mode = WAL; PRAGMA wal_checkpoint(PASSIVE)`); err != nil {
+		return err
+	}
+	version, err := s.version(ctx, db)
+	if err != nil || version == len(s.migrations) {
+		return err
+	}
+	if version == 1 { // it left what it removed in the file
+		if _, err := db.ExecContext(ctx, `VACUUM`); err != nil {
+			return err
+		}
+	}
+	if err := s.ensure(ctx, db); err != nil {
+		return err
+	}
+	return emptyWAL(ctx, db)
 }

@@ -53,12 +53,6 @@ func (e *sqliteEngine) write(ctx context.Context, group []*commit) error {
 	return err
 }
 
-// emptyWAL syncs the write-ahead log, moves it into the database and truncates it.
-func emptyWAL(ctx context.Context, db *sql.DB) error {
-	_, err := db.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
-	return err
-}
-
 type sqliteTransaction struct {
 	engine  *sqliteEngine
 	tx      *sql.Tx
@@ -111,9 +105,7 @@ func (t *sqliteTransaction) append(ctx context.Context, w ledger.Write) error {
 
 func (t *sqliteTransaction) remove(ctx context.Context, w ledger.Write) error {
 	t.removed = true
-	_, err := t.tx.ExecContext(ctx, `DELETE FROM ticketd_heads WHERE name = $1;
-		DELETE FROM ticketd_entries WHERE ledger = $1; DELETE FROM ticketd_snapshots WHERE ledger = $1`, w.Ledger)
-	if err != nil {
+	if _, err := t.tx.ExecContext(ctx, sqliteRemove, w.Ledger); err != nil {
 		return err
 	}
 	return t.log(ctx, w, w.After)

@@ -189,3 +189,23 @@ func TestBadPostgresURLHidesThePassword(t *testing.T) {
 
 func BenchmarkSQLite(b *testing.B)   { ledgertest.Benchmark(b, newSQLite(b).must(b)) }
 func BenchmarkPostgres(b *testing.B) { ledgertest.Benchmark(b, newPostgres(b).must(b)) }
+
+func TestOneBadLedgerDoesNotFailItsGroup(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, empty func(testing.TB) opener) {
+		s := empty(t).must(t)
+		_, err := s.reads.ExecContext(t.Context(), `INSERT INTO ticketd_entries VALUES ('bad', 1, '', 0, '')`) // in the way of the first
+		clustertest.Check(t, err)
+		var group []*commit
+		for _, name := range []string{"a", "bad", "b", "c", "a"} {
+			group = append(group, &commit{Request: []ledger.Write{ledgertest.To(name, ledger.Mark{}, "x")}})
+		}
+		s.writeGroup(t.Context(), group)
+		var got []string
+		for _, c := range group {
+			got = append(got, fmt.Sprint(c.Err == nil, c.Err == nil && c.Answer.written))
+		}
+		if want := "[true true false false true true true true true false]"; fmt.Sprint(got) != want {
+			t.Errorf("answered and written: %v, want %v", got, want)
+		}
+	})
+}

@@ -20,7 +20,9 @@ type Options struct {
 }
 
 // Open opens sqlite:PATH, a redis:// or rediss:// URL, or a postgres:// or
-// postgresql:// URL. ctx bounds only the opening.
+// postgresql:// URL. ctx bounds only the opening. A server that does not answer
+// fails it within seconds, but migrating a store of an older format takes as
+// long as the store is large.
 func Open(ctx context.Context, url string, opts Options) (ledger.Store, error) {
 	store, err := open(ctx, strings.TrimSpace(url), opts)
 	if errors.Is(err, ledger.ErrLosesWrites) {
