@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -21,8 +20,8 @@ func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Ou
 		}
 	}
 	var queues map[string][]entry
-	err := l.whileOpen(ctx, l.backend.connected, func(ctx context.Context, s session) (err error) {
-		queues, err = s.commit(ctx, l.id, &g)
+	err := l.run(ctx, func(ctx context.Context, s *session) (err error) {
+		queues, err = l.commit(ctx, s, &g)
 		return err
 	})
 	for i, change := range changes {
@@ -31,13 +30,41 @@ func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Ou
 		case err != nil:
 			outcomes[i].Err = err
 		default:
-			outcomes[i] = outcomeOf(change, queues[change.ID])
+			outcomes[i] = outcomeOf(change, queues[change.ID], g.server.paused)
 			if change.Op != driver.Join {
 				l.watches.claimChanged(change.ID)
 			}
 		}
 	}
 	return outcomes
+}
+
+// commit applies a group. The database skips all of its joins if the server has
+// changed, or if the lease has lapsed by its clock. A renewal mends either.
+func (l *lease) commit(ctx context.Context, s *session, g *group) (map[string][]entry, error) {
+	g.server = l.server.Load()
+	queues, err := s.commit(ctx, l.id, g)
+	if err != nil || g.aJoin == "" || placeOf(queues[g.aJoin], g.aJoin) >= 0 {
+		return queues, err
+	}
+	if err := l.renew(ctx, s); err != nil {
+		return nil, err
+	}
+	g.server = l.server.Load()
+	return s.commit(ctx, l.id, g) // its other changes are safe to repeat
+}
+
+// checkRelease sends changes that match no claim. A setting or a missing right
+// that forbids them would otherwise show only when a lock could not be freed.
+func (s *session) checkRelease(ctx context.Context) error {
+	const noClaim = "00000000-0000-0000-0000-000000000000"
+	var g group
+	g.add(driver.Change{Op: driver.Leave, ID: noClaim})
+	g.add(driver.Change{Op: driver.Lower, ID: noClaim, Shape: driver.Reader.Shape()})
+	if _, err := s.commit(ctx, 0, &g); err != nil {
+		return fmt.Errorf("locks could not be released: %w", err)
+	}
+	return nil
 }
 
 // checkChange keeps out of a group whatever would make the database fail all of it.
@@ -54,27 +81,42 @@ func checkChange(c driver.Change) error {
 }
 
 // outcomeOf reads what became of a change from its queue, as listed after the commit.
-func outcomeOf(change driver.Change, queue []entry) driver.Outcome {
+func outcomeOf(change driver.Change, queue []entry, paused bool) driver.Outcome {
 	sortQueue(queue)
 	place := placeOf(queue, change.ID)
 	switch {
 	case change.Op == driver.Join && place < 0:
-		return driver.Outcome{Err: driver.ErrExpired}
+		return driver.Outcome{Err: errors.New("the server changed, or the lease ran out, while the claim was joining")}
 	case change.Op == driver.Lower && place < 0:
 		return driver.Outcome{Err: driver.ErrGone}
 	case change.Op != driver.Join:
 		return driver.Outcome{}
-	case slices.ContainsFunc(queue[:place], entry.lapsed): // Ahead will settle whether they count
-		return driver.Outcome{Serial: queue[place].serial}
 	}
-	return driver.Outcome{Serial: queue[place].serial, Listed: true, Ahead: claimsOf(queue[:place])}
+	return driver.Outcome{Serial: queue[place].serial, Listed: true, Ahead: claimsOf(queue[:place], paused)}
 }
 
-// group holds, for each kind of change, the elements of a JSON array.
-type group [driver.Lower + 1][]byte
+// group is the changes of one transaction.
+type group struct {
+	arrays  [driver.Lower + 1][]byte // for each kind of change, the elements of a JSON array
+	aJoin   string                   // the id of one of its joins, if it has any
+	server  *server                  // the only one on which its joins may be applied
+	durable bool                     // it must be flushed before it is acknowledged
+}
+
+// mayBeLost reports whether a crash can undo a change without harm. A lock's
+// claim that comes back only makes others wait, until its owner's next renewal
+// finds it. But a barrier would count its member, and observers see its candidate.
+func mayBeLost(c driver.Change) bool {
+	kind := c.Shape.Kind
+	return c.Op == driver.Leave && (kind == driver.Mutex || kind == driver.Reader || kind == driver.Writer || kind == driver.Slots)
+}
 
 func (g *group) add(c driver.Change) {
-	b := g[c.Op]
+	g.durable = g.durable || !mayBeLost(c)
+	if c.Op == driver.Join {
+		g.aJoin = c.ID
+	}
+	b := g.arrays[c.Op]
 	if len(b) > 0 {
 		b = append(b, ',')
 	}
@@ -84,20 +126,35 @@ func (g *group) add(c driver.Change) {
 		b = hex.AppendEncode(append(b, `","name":"`...), []byte(c.Name))
 		b = append(hex.AppendEncode(append(b, `","note":"`...), c.Note), '"')
 	}
-	g[c.Op] = append(b, '}')
+	g.arrays[c.Op] = append(b, '}')
 }
 
-func (g *group) literal(op driver.Op) string {
-	if len(g[op]) == 0 {
+// array returns the changes of the given kinds as a JSON literal, or NULL if there are none.
+func (g *group) array(ops ...driver.Op) string {
+	var parts []string
+	for _, op := range ops {
+		if len(g.arrays[op]) > 0 {
+			parts = append(parts, string(g.arrays[op]))
+		}
+	}
+	if len(parts) == 0 {
 		return "NULL"
 	}
-	return "'[" + string(g[op]) + "]'"
+	return "'[" + strings.Join(parts, ",") + "]'"
+}
+
+// arguments are those of the routine that applies a group. cast follows the literal of the joins.
+func (d *dialect) arguments(lease leaseID, g *group, cast string) string {
+	joins := g.array(driver.Join)
+	if g.aJoin != "" {
+		joins = "CASE WHEN " + d.isServer(g.server) + " THEN " + joins + cast + " END"
+	}
+	return fmt.Sprintf("%d, %s, %s, %s", lease, g.array(driver.Leave), g.array(driver.Lower), joins)
 }
 
 // commit applies a group in one transaction. It returns the queue of each claim that joined or was lowered, by its id.
-func (s session) commit(ctx context.Context, lease int64, g *group) (map[string][]entry, error) {
-	texts, err := column[string](ctx, s, fmt.Sprintf("CALL ticketlock_commit_v1(%d, %s, %s, %s)",
-		lease, g.literal(driver.Leave), g.literal(driver.Lower), g.literal(driver.Join)))
+func (s *session) commit(ctx context.Context, lease leaseID, g *group) (map[string][]entry, error) {
+	texts, err := s.runCommit(ctx, s, lease, g)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +163,7 @@ func (s session) commit(ctx context.Context, lease int64, g *group) (map[string]
 		for line := range strings.Lines(text) {
 			id, e, err := parseListed(line)
 			if err != nil {
-				return nil, fmt.Errorf("ticketlock_commit_v1 answered %q: %w", line, err)
+				return nil, fmt.Errorf("the database listed a claim as %q: %w", line, err)
 			}
 			queues[id] = append(queues[id], e)
 		}
@@ -114,7 +171,8 @@ func (s session) commit(ctx context.Context, lease int64, g *group) (map[string]
 	return queues, nil
 }
 
-// parseListed reads a line: the id of a change, then the id, serial, time left and shape of a claim in its queue.
+// parseListed reads a line: the id of a change, then the id, serial, time left and
+// shape of a claim in its queue. Of the claim's lease, it tells only whether it has lapsed.
 func parseListed(line string) (id string, e entry, err error) {
 	fields := strings.Fields(line)
 	if len(fields) != 5 {
@@ -122,5 +180,5 @@ func parseListed(line string) (id string, e entry, err error) {
 	}
 	serial, badSerial := strconv.ParseInt(fields[2], 10, 64)
 	left, badLeft := strconv.ParseInt(fields[3], 10, 64)
-	return fields[0], entry{id: fields[1], serial: serial, left: left, shape: fields[4]}, errors.Join(badSerial, badLeft)
+	return fields[0], entry{id: fields[1], serial: serial, lease: leaseRow{expires: left}, shape: fields[4]}, errors.Join(badSerial, badLeft)
 }

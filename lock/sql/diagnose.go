@@ -14,8 +14,8 @@ type symptom struct {
 	remedy    string
 }
 
-// checkServer refuses a server on which locks cannot work.
-func (s session) checkServer(ctx context.Context) error {
+// checkSettings refuses a server on which locks cannot work.
+func (s *session) checkSettings(ctx context.Context) error {
 	found, err := s.examine(ctx, s.obstacles)
 	if len(found) > 0 {
 		return refused(found[0].Problem + ": " + found[0].Remedy)
@@ -24,14 +24,14 @@ func (s session) checkServer(ctx context.Context) error {
 }
 
 // examine tests all the symptoms in one query.
-func (s session) examine(ctx context.Context, symptoms []symptom) ([]driver.Finding, error) {
+func (s *session) examine(ctx context.Context, symptoms []symptom) ([]driver.Finding, error) {
 	present := make([]bool, len(symptoms))
 	into := make([]any, len(symptoms))
 	for i := range present {
 		into[i] = &present[i]
 	}
 	query := "SELECT " + list(symptoms, func(y symptom) string { return y.condition })
-	if err := s.conn.QueryRowContext(ctx, query, s.options...).Scan(into...); err != nil {
+	if err := s.scan(ctx, query, into...); err != nil {
 		return nil, err
 	}
 	var findings []driver.Finding
@@ -44,9 +44,9 @@ func (s session) examine(ctx context.Context, symptoms []symptom) ([]driver.Find
 }
 
 // Diagnose tests one symptom at a time, since a server may lack a setting or hide it from us.
-func (l *lease) Diagnose(ctx context.Context) ([]driver.Finding, error) {
-	return ask(ctx, l, func(ctx context.Context, s session) (findings []driver.Finding, err error) {
-		for _, y := range s.weakness {
+func (l *lease) Diagnose(ctx context.Context) (findings []driver.Finding, err error) {
+	err = l.call(ctx, func(ctx context.Context, s *session) error {
+		for _, y := range s.weaknesses {
 			found, err := s.examine(ctx, []symptom{y})
 			switch {
 			case err == nil, s.isMissing(err):
@@ -57,9 +57,10 @@ func (l *lease) Diagnose(ctx context.Context) ([]driver.Finding, error) {
 					Remedy:  "diagnose as a user who may read the server's status",
 				})
 			default:
-				return nil, err
+				return err
 			}
 		}
-		return findings, nil
+		return nil
 	})
+	return findings, err
 }

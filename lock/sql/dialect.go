@@ -2,7 +2,6 @@ package sql
 
 import (
 	"context"
-	"database/sql"
 	"encoding/hex"
 	"fmt"
 	"hash/crc32"
@@ -20,20 +19,25 @@ type dialect struct {
 	install  []string // as we do
 	options  []any    // for the Go driver, with every query
 
-	now         string // the database's clock, in microseconds
-	writable    string // the condition that the server is still the primary
-	bytesFormat string // takes hex digits
-	beforeWrite string // makes a lone statement durable, whatever the session's settings
-	insertNew   string // takes a table and a row, and does nothing if the key exists
+	now          string // the database's clock, in microseconds
+	instance     string // see [server]
+	writable     string // the condition that the server is still the primary
+	bytesFormat  string // takes hex digits
+	insertNew    string // takes a table and a row, and does nothing if the key exists
+	raiseSerials string // takes the least serial that every stripe is to have
+	notifyFormat string // takes a payload, and goes before a write; empty where the database cannot notify
 
-	refuses   func(error) bool
-	isMissing func(error) bool // the table is not there
-	obstacles []symptom        // reasons to refuse the server
-	weakness  []symptom
+	// describeServer selects the fields of [server]: instance, Lineage, Started,
+	// Unflushed, Replicated, promoted and synchronous.
+	describeServer string
 
-	// These two are empty where the database cannot notify.
-	announceFormat string // takes a payload, and goes before a write
-	listen         func(ctx context.Context, conn *sql.Conn, ws *watches) error
+	runWrite  func(ctx context.Context, s *session, statement string) (changed bool, err error)
+	runCommit func(ctx context.Context, s *session, lease leaseID, g *group) (listing []string, err error)
+
+	refuses    func(error) bool
+	isMissing  func(error) bool // the table or setting is not there
+	obstacles  []symptom        // reasons to refuse the server
+	weaknesses []symptom        // what Diagnose reports
 }
 
 func (d *dialect) bytes(b []byte) string {

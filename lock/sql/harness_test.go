@@ -7,22 +7,16 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/driver"
 	"github.com/ticketlock/ticketlock/lock/driver/drivertest"
 	locksql "github.com/ticketlock/ticketlock/lock/sql"
 )
-
-// mysqlEnv names a variable with the host:port of a MySQL server to test in
-// place of the shared MariaDB. Its user root must have no password.
-const mysqlEnv = "TICKETLOCK_TEST_MYSQL"
 
 // database is the URL of a database that belongs to one test.
 type database string
@@ -34,9 +28,6 @@ func postgres(t testing.TB) database {
 
 func mariadb(t testing.TB) database {
 	t.Helper()
-	if addr := os.Getenv(mysqlEnv); addr != "" {
-		return database(clustertest.Database(t, &cluster.MariaDB{Addr: addr}))
-	}
 	return database(clustertest.Database(t, clustertest.SharedMariaDB(t)))
 }
 
@@ -74,6 +65,14 @@ func (d database) name() string { return d.url().Path[1:] }
 
 func (d database) at(addr string) database {
 	return database(strings.Replace(string(d), d.url().Host, addr, 1))
+}
+
+// with adds a parameter such as "max_ttl=1s".
+func (d database) with(parameter string) database {
+	if strings.Contains(string(d), "?") {
+		return d + "&" + database(parameter)
+	}
+	return d + "?" + database(parameter)
 }
 
 func (d database) as(user string) database {
@@ -142,6 +141,13 @@ func join(t testing.TB, l driver.Lease, name string) driver.Outcome {
 	outcome := l.Commit(t.Context(), []driver.Change{newJoin(name)})[0]
 	ok(t, outcome.Err)
 	return outcome
+}
+
+// within returns a context that lasts for the given time.
+func within(t testing.TB, d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), d)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 func eventually(t testing.TB, what string, met func() bool) {

@@ -6,40 +6,101 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/ticketlock/ticketlock/internal/connect/sqlconn"
 	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
-// minPoolToListen is the smallest pool that can spare a connection for listening.
-const minPoolToListen = 8
+// listenLinger is how long the listener stays subscribed after the last wait has ended.
+const listenLinger = time.Second
 
 // errCannotListen means that trying again is no use. Behind a pooler, LISTEN
 // would only send our notifications to its other clients.
 var errCannotListen = errors.New("notifications cannot reach this connection")
 
-// listen keeps a connection open for notifications, from the first time that somebody waits.
+// listen receives PostgreSQL's notifications while somebody waits. It does so on
+// the kept connection, whenever no call is using that.
 func (l *lease) listen() {
-	b := l.backend
-	if limit := b.db.Stats().MaxOpenConnections; b.dialect.listen == nil || 0 < limit && limit < minPoolToListen {
-		return
-	}
-	select {
-	case <-l.watches.needed:
-	case <-l.life.Done():
-		return
-	}
-	for {
-		err := b.connected(l.life, func(ctx context.Context, s session) error {
-			defer discard(s.conn)
-			return s.listen(ctx, s.conn, l.watches)
-		})
-		if errors.Is(err, errCannotListen) || !sleep.For(l.life, time.Second) {
+	for l.backend.dialect.notifyFormat != "" && l.life.Err() == nil {
+		if !l.watches.awaitSleeper(l.life, time.Hour) {
+			continue
+		}
+		var err error
+		for err == nil && l.watches.awaitSleeper(l.life, listenLinger) {
+			err = l.connections.whileIdle(l.life, l.receiveNotifications)
+		}
+		l.watches.setListening(false)
+		_ = l.connections.whileIdle(l.life, l.unsubscribe) // a failure closes the connection, which does as well
+		if errors.Is(err, errCannotListen) {
 			return
+		} else if err != nil {
+			sleep.For(l.life, time.Second)
 		}
 	}
 }
 
-// heard takes a notification's payload: the id of a claim, or the stripe of a value.
-func (ws *watches) heard(payload string) {
+// receiveNotifications passes on those that came during calls, and then new ones until idle ends.
+func (l *lease) receiveNotifications(idle context.Context, s *session) error {
+	if !s.listening {
+		if err := l.subscribe(s); err != nil {
+			return err
+		}
+		l.watches.setListening(true)
+	}
+	var taken bool // by an OnNotification hook of the pool's owner
+	err := s.withPgx(idle, func(conn *pgx.Conn) error {
+		defer interruptOn(idle, conn.PgConn())()
+		for {
+			notification, err := conn.WaitForNotification(context.Background())
+			if notification != nil {
+				l.watches.notified(notification.Payload)
+				continue
+			}
+			if taken = err == nil; idle.Err() != nil && !conn.IsClosed() {
+				return nil
+			}
+			return err
+		}
+	})
+	if taken {
+		return errCannotListen
+	}
+	return err
+}
+
+func (l *lease) subscribe(s *session) error {
+	ctx, cancel := context.WithTimeout(l.life, l.callLimit())
+	defer cancel()
+	var pooled bool
+	err := s.withPgx(ctx, func(conn *pgx.Conn) (err error) {
+		if pooled, err = sqlconn.BehindPooler(ctx, conn); pooled || err != nil {
+			return err
+		}
+		// The server keeps notifications until every listener has read them: it must drop us if we freeze.
+		s.listening = true
+		_, err = conn.Exec(ctx, "SET tcp_user_timeout = '30s'; LISTEN ticketlock")
+		return err
+	})
+	if pooled && err == nil {
+		return errCannotListen
+	}
+	return err
+}
+
+func (l *lease) unsubscribe(_ context.Context, s *session) error {
+	if !s.listening {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(l.life, l.callLimit())
+	defer cancel()
+	s.listening = false
+	_, err := s.sendPostgres(ctx, "UNLISTEN ticketlock; RESET tcp_user_timeout")
+	return err
+}
+
+// notified takes a notification's payload: the id of a claim, or the stripe of a value.
+func (ws *watches) notified(payload string) {
 	if isID(payload) {
 		ws.claimChanged(payload)
 	} else if stripe, err := strconv.Atoi(payload); err == nil {
@@ -47,11 +108,28 @@ func (ws *watches) heard(payload string) {
 	}
 }
 
+// awaitSleeper reports whether somebody waits now, or starts to within the limit.
+func (ws *watches) awaitSleeper(ctx context.Context, limit time.Duration) bool {
+	ws.mu.Lock()
+	waiting := len(ws.topics) > 0
+	ws.mu.Unlock()
+	if waiting {
+		return ctx.Err() == nil
+	}
+	select {
+	case <-ws.added:
+		return true
+	case <-time.After(limit):
+	case <-ctx.Done():
+	}
+	return false
+}
+
 func (ws *watches) setListening(on bool) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	ws.listening = on
 	for _, w := range ws.topics {
-		ws.readWithin(w, 0) // something may have gone unheard
+		ws.readWithin(w, 0) // a notification may have been missed
 	}
 }

@@ -29,7 +29,7 @@ func TestNotificationsWakeWithoutPolling(t *testing.T) {
 	waiter := &sleeper{claims: []driver.Claim{{Key: claims[0].ID}}, woken: make(chan error, 1)}
 	l.watches.add(topic{name: "name"}, waiter)
 	l.watches.add(topic{name: "name", value: true}, &sleeper{})
-	l.watches.takeRipe(time.Now()) // so that nothing is due
+	l.watches.takeDue(time.Now()) // so that nothing is due
 	<-l.watches.urgent
 	l.workers.Go(l.listen)
 	receive(t, "the listener to start", l.watches.urgent)
@@ -38,7 +38,7 @@ func TestNotificationsWakeWithoutPolling(t *testing.T) {
 	clustertest.Check(t, leases[0].Commit(t.Context(), claims[:1])[0].Err)
 	receive(t, "word of the claim", waiter.woken)
 
-	l.watches.takeRipe(time.Now())
+	l.watches.takeDue(time.Now())
 	select {
 	case <-l.watches.urgent: // the listener's start made each watch due
 	default:

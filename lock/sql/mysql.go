@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"context"
 	_ "embed" // for the schema
 	"errors"
 	"reflect"
@@ -16,6 +17,32 @@ var mysqlSchema string
 // mysqlWritable must be asked, since an administrator can write to a read-only server all the same.
 const mysqlWritable = "CAST(@@read_only AS CHAR) IN ('0', 'OFF')"
 
+// Each replica has a server_id of its own. Only MariaDB reads the comments that
+// start with M!, and only MySQL those that start with a version.
+const mysqlDescribeServer = `SELECT @@global.server_id, @@global.server_id,
+	UNIX_TIMESTAMP() - CAST(VARIABLE_VALUE AS SIGNED),
+	@@innodb_flush_log_at_trx_commit NOT IN (1, 3) OR @@log_bin AND @@sync_binlog <> 1,
+	@@log_bin <> 0,
+	/*M! @@gtid_slave_pos <> '' */ /*!80000 GTID_SUBTRACT(@@gtid_executed, CONCAT(@@server_uuid, ':1-9223372036854775806')) <> '' */,
+	FALSE
+FROM /*M! information_schema.global_status */ /*!80000 performance_schema.global_status */
+WHERE VARIABLE_NAME = 'Uptime'`
+
+func writeMySQL(ctx context.Context, s *session, statement string) (bool, error) {
+	result, err := s.conn.ExecContext(ctx, statement)
+	if err != nil {
+		return false, s.result(err)
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}
+
+// commitMySQL lifts MariaDB's guards against careless statements, which take the procedure's joins for such.
+func commitMySQL(ctx context.Context, s *session, lease leaseID, g *group) ([]string, error) {
+	return column[string](ctx, s,
+		"/*M! SET STATEMENT sql_safe_updates = 0, sql_big_selects = 1 FOR */ CALL ticketlock_commit_v1("+s.arguments(lease, g, "")+")")
+}
+
 // mysqlInstall splits the script as the mysql client does. Each statement can be repeated and raced.
 func mysqlInstall() []string {
 	_, script, _ := strings.Cut(mysqlSchema, "DELIMITER //")
@@ -26,17 +53,22 @@ func mysqlInstall() []string {
 func mysqlDialect() *dialect {
 	const noSuchTable, noSuchVariable = 1146, 1193
 	return &dialect{
-		goDriver:    reflect.TypeFor[*mysql.MySQLDriver](),
-		schema:      mysqlSchema,
-		install:     mysqlInstall(),
-		now:         "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
-		writable:    mysqlWritable,
-		bytesFormat: "X'%s'",
-		insertNew:   "INSERT IGNORE INTO %s VALUES (%s)",
-		refuses:     mysqlRefuses,
-		isMissing:   func(err error) bool { return isMySQLError(err, noSuchTable, noSuchVariable) },
-		obstacles:   mysqlObstacles(),
-		weakness:    mysqlWeaknesses(),
+		goDriver:       reflect.TypeFor[*mysql.MySQLDriver](),
+		schema:         mysqlSchema,
+		install:        mysqlInstall(),
+		now:            "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
+		instance:       "@@global.server_id",
+		writable:       mysqlWritable,
+		bytesFormat:    "X'%s'",
+		insertNew:      "INSERT IGNORE INTO %s VALUES (%s)",
+		raiseSerials:   "UPDATE ticketlock_stripes SET serial = GREATEST(serial, %d) WHERE stripe >= 0 ORDER BY stripe LIMIT 4096",
+		describeServer: mysqlDescribeServer,
+		runWrite:       writeMySQL,
+		runCommit:      commitMySQL,
+		refuses:        mysqlRefuses,
+		isMissing:      func(err error) bool { return isMySQLError(err, noSuchTable, noSuchVariable) },
+		obstacles:      mysqlObstacles(),
+		weaknesses:     mysqlWeaknesses(),
 	}
 }
 
@@ -50,7 +82,7 @@ func mysqlRefuses(err error) bool {
 		1044, 1045, 1130, 1142, 1143, 1227, 1370, 1698, 3159, // no permission
 		1046, 1049, 1146, 1193, 1305, // no such database, table, setting or routine
 		1290, 1792, 1836, // read-only
-		1064, 1231, 1665, // too old, or set up in a way that cannot work
+		1064, 1104, 1175, 1231, 1665, // too old, or set up in a way that cannot work
 		1114, // the disk is full
 	)
 }
@@ -82,17 +114,17 @@ func mysqlObstacles() []symptom {
 func mysqlWeaknesses() []symptom {
 	return []symptom{{
 		"@@innodb_flush_log_at_trx_commit NOT IN (1, 3)",
-		"innodb_flush_log_at_trx_commit is not 1, so a crash can lose claims and let a second holder in",
+		"innodb_flush_log_at_trx_commit is not 1, so a crash can lose holds, events and latches, and every restart pauses grants",
 		"set innodb_flush_log_at_trx_commit = 1",
 	}, {
 		"@@log_bin AND @@sync_binlog <> 1",
-		"sync_binlog is not 1, so a power cut can lose claims and let a second holder in",
+		"sync_binlog is not 1, so a power cut can lose holds, events and latches, and every restart pauses grants",
 		"set sync_binlog = 1",
 	}, {
 		// Few users may list the replicas, and semi-synchronous ones fall back to asynchronous.
 		"@@log_bin",
-		"the binary log is on: if a replica follows it asynchronously, a failover can lose claims and let a second holder in",
-		"use semi-synchronous replication that waits AFTER_SYNC and never times out, or promote a replica only after the primary has been down for the longest lease",
+		"the binary log is on: if a replica follows it asynchronously, a failover can lose the latest holds, events and latches",
+		"use semi-synchronous replication that waits AFTER_SYNC and never times out",
 	}, {
 		"@@wsrep_on",
 		"the server is a Galera node, and the other nodes see its claims late",

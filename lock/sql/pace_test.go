@@ -14,7 +14,7 @@ func follow(place int, step time.Duration, hinted bool) (readings int, late time
 		if ahead <= 0 {
 			return readings, elapsed - time.Duration(place)*step
 		}
-		elapsed += p.pause(start.Add(elapsed), ahead, hinted)
+		elapsed += p.interval(start.Add(elapsed), ahead, hinted)
 	}
 }
 
@@ -30,8 +30,8 @@ func TestPollingIsPromptAndSparing(t *testing.T) {
 		{40, 2 * time.Millisecond, false, 12, time.Millisecond},
 		{1000, time.Millisecond, false, 20, time.Millisecond},
 		{1, 50 * time.Millisecond, false, 25, 13 * time.Millisecond},
-		{1, time.Minute, false, 630, maxPause},
-		{1, time.Minute, true, 75, maxHintedPause},
+		{1, time.Minute, false, 630, maxInterval},
+		{1, time.Minute, true, 75, maxHintedInterval},
 	} {
 		if readings, late := follow(c.place, c.step, c.hinted); readings > c.readings || late > c.late {
 			t.Errorf("%+v: got %d readings, and was %v late", c, readings, late)

@@ -13,9 +13,9 @@ func (l *lease) poll() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for l.life.Err() == nil {
-		ripe, wait := l.watches.takeRipe(time.Now())
-		l.pollEach(ripe, false, l.pollQueues)
-		l.pollEach(ripe, true, l.pollValues)
+		due, wait := l.watches.takeDue(time.Now())
+		l.pollEach(due, false, l.pollQueues)
+		l.pollEach(due, true, l.pollValues)
 		if wait > 0 {
 			timer.Reset(wait)
 			select {
@@ -28,17 +28,17 @@ func (l *lease) poll() {
 }
 
 // pollEach passes a failure on to the sleepers, whose callers report it and try again.
-func (l *lease) pollEach(ripe []reading, values bool, read func(context.Context, []reading) error) {
-	ripe = slices.DeleteFunc(slices.Clone(ripe), func(r reading) bool { return r.value != values })
-	for some := range slices.Chunk(ripe, driver.MaxGroup) {
-		ctx, cancel := context.WithTimeout(l.life, l.patience())
+func (l *lease) pollEach(due []reading, values bool, read func(context.Context, []reading) error) {
+	due = slices.DeleteFunc(slices.Clone(due), func(r reading) bool { return r.value != values })
+	for some := range slices.Chunk(due, driver.MaxGroup) {
+		ctx, cancel := context.WithTimeout(l.life, l.callLimit())
 		err := read(ctx, some)
 		cancel()
 		if err == nil {
 			continue
 		}
 		for _, r := range some {
-			l.watches.rest(r.watch, 0, maxPause)
+			l.watches.reschedule(r.watch, 0, maxInterval)
 			for _, s := range r.earlier {
 				s.wake(err)
 			}
@@ -55,8 +55,10 @@ func namesOf(readings []reading) []string {
 }
 
 func (l *lease) pollValues(ctx context.Context, readings []reading) error {
-	versions, err := ask(ctx, l, func(ctx context.Context, s session) (map[string]int64, error) {
-		return s.versions(ctx, namesOf(readings))
+	var versions map[string]int64
+	err := l.call(ctx, func(ctx context.Context, s *session) (err error) {
+		versions, err = s.versions(ctx, namesOf(readings))
+		return err
 	})
 	if err != nil {
 		return err
@@ -67,41 +69,45 @@ func (l *lease) pollValues(ctx context.Context, readings []reading) error {
 				s.wake(nil)
 			}
 		}
-		l.watches.rest(r.watch, 0, r.progress.pause(time.Now(), 0, r.listening))
+		l.watches.reschedule(r.watch, 0, r.progress.interval(time.Now(), 0, r.listening))
 	}
 	return nil
 }
 
 func (l *lease) pollQueues(ctx context.Context, readings []reading) error {
-	entries, err := l.entries(ctx, withoutNotes, l.backend.dialect.named(namesOf(readings)...))
+	var found listing
+	err := l.call(ctx, func(ctx context.Context, s *session) (err error) {
+		found, err = l.list(ctx, s, withoutNotes, s.named(namesOf(readings)...))
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	queues := make(map[string][]entry, len(readings))
-	for _, e := range entries {
+	for _, e := range found.entries {
 		queues[e.name] = append(queues[e.name], e)
 	}
 	for _, r := range readings {
-		l.watches.rest(r.watch, len(queues[r.name]), l.review(r, queues[r.name]))
+		queue := queues[r.name]
+		r.wakeFinished(claimsOf(queue, found.paused))
+		// The server notifies only for a lease that has a claim in the queue, and never of an expiry or a pause's end.
+		place := slices.IndexFunc(queue, func(e entry) bool { return e.lease.id == l.id })
+		interval := r.progress.interval(time.Now(), place, r.listening && place >= 0 && !found.paused)
+		l.watches.reschedule(r.watch, len(queue), min(interval, found.recheck))
 	}
 	return nil
 }
 
-// review wakes the sleepers whose wait is over, and returns when to look again.
-func (l *lease) review(r reading, queue []entry) time.Duration {
+// wakeFinished wakes the sleepers whose wait is over.
+func (r reading) wakeFinished(queue []driver.Claim) {
 	present := make(map[driver.Claim]bool, len(queue))
-	hasCandidate, firstExpiry := false, time.Hour
-	for _, e := range queue {
-		c := e.claim()
+	hasCandidate := false
+	for _, c := range queue {
 		present[c], hasCandidate = true, hasCandidate || c.Kind == driver.Candidate
-		firstExpiry = min(firstExpiry, time.Duration(e.left)*time.Microsecond)
 	}
 	for _, s := range r.earlier {
 		if len(s.claims) == 0 && hasCandidate || slices.ContainsFunc(s.claims, func(c driver.Claim) bool { return !present[c] }) {
 			s.wake(nil)
 		}
 	}
-	// The server notifies only for a lease that has a claim in the queue, and never of an expiry.
-	place := slices.IndexFunc(queue, func(e entry) bool { return e.lease == l.id })
-	return min(r.progress.pause(time.Now(), place, r.listening && place >= 0), max(firstExpiry, 0)+time.Millisecond)
 }

@@ -2,9 +2,9 @@ package sql
 
 import (
 	"context"
-	"database/sql"
 	_ "embed" // for the schema
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,15 +12,56 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
 //go:embed postgres.sql
 var postgresSchema string
 
-// In the simple protocol, the statements of one message are one transaction,
-// which the server ends without waiting to hear from the client again.
-const postgresBeforeWrite = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; " +
-	"SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'; "
+// In the simple protocol, the server runs all the statements of a message without
+// waiting to hear from the client again. They are one transaction unless they say otherwise.
+//
+// These settings last for the transaction. They make it durable whatever the
+// session's are, and let the warning of a cancelled wait for the standby through.
+const (
+	postgresDurable = "set_config('client_min_messages', 'warning', true), " +
+		"CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
+	postgresUnflushed   = "set_config('synchronous_commit', 'off', true)"
+	postgresBeforeWrite = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT " + postgresDurable + "; "
+)
+
+const postgresInstance = "(extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint"
+
+// A promotion starts a new timeline, which is the first 8 digits of a log file's
+// name. A logical replica, or a restored dump, has another system identifier.
+const postgresDescribeServer = `SELECT ` + postgresInstance + `,
+	system_identifier || '/' || timeline, ` + postgresInstance + `,
+	current_setting('fsync') = 'off',
+	EXISTS (SELECT FROM pg_stat_get_wal_senders()) OR EXISTS (SELECT FROM pg_get_replication_slots())
+		OR current_setting('archive_mode') <> 'off' OR current_setting('synchronous_standby_names') <> '',
+	timeline <> '00000001',
+	current_setting('synchronous_standby_names') <> ''
+FROM pg_control_system(), left(pg_walfile_name(pg_current_wal_lsn()), 8) timeline`
+
+func writePostgres(ctx context.Context, s *session, statement string) (bool, error) {
+	last, err := s.sendPostgres(ctx, postgresBeforeWrite+statement)
+	return last.changed && err == nil, err
+}
+
+// commitPostgres does what the procedure ticketlock_commit_v1 does, but chooses for
+// itself whether to wait for the disk. The report writes nothing but notifications.
+func commitPostgres(ctx context.Context, s *session, lease leaseID, g *group) ([]string, error) {
+	settings := postgresUnflushed
+	if g.durable {
+		settings = postgresDurable
+	}
+	last, err := s.sendPostgres(ctx, fmt.Sprintf(
+		"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT ticketlock_write_v1(%s), %s; COMMIT; SELECT ticketlock_report_v1(%d, %s, %s), %s",
+		s.arguments(lease, g, "::jsonb"), settings,
+		lease, g.array(driver.Leave, driver.Lower), g.array(driver.Lower, driver.Join), postgresUnflushed))
+	return []string{last.text}, err
+}
 
 // postgresInstall lets one client install at a time. The others then fail on the
 // first table, before they lock anything that is in use, and find the schema ready.
@@ -31,21 +72,25 @@ func postgresInstall() string {
 
 func postgresDialect() *dialect {
 	return &dialect{
-		goDriver:       reflect.TypeFor[*stdlib.Driver](),
-		schema:         postgresSchema,
-		install:        []string{postgresInstall()},
-		options:        []any{pgx.QueryExecModeSimpleProtocol},
-		now:            "(SELECT (extract(epoch FROM statement_timestamp()) * 1000000)::bigint)",
-		writable:       "TRUE", // elsewhere, every write fails
-		bytesFormat:    `'\x%s'::bytea`,
-		beforeWrite:    postgresBeforeWrite,
-		insertNew:      "INSERT INTO %s VALUES (%s) ON CONFLICT DO NOTHING",
+		goDriver:    reflect.TypeFor[*stdlib.Driver](),
+		schema:      postgresSchema,
+		install:     []string{postgresInstall()},
+		options:     []any{pgx.QueryExecModeSimpleProtocol},
+		now:         "(SELECT (extract(epoch FROM statement_timestamp()) * 1000000)::bigint)",
+		instance:    postgresInstance,
+		writable:    "TRUE", // elsewhere, every write fails
+		bytesFormat: `'\x%s'::bytea`,
+		insertNew:   "INSERT INTO %s VALUES (%s) ON CONFLICT DO NOTHING",
+		raiseSerials: "INSERT INTO ticketlock_stripes AS s SELECT generate_series(0, 4095), %d " +
+			"ON CONFLICT (stripe) DO UPDATE SET serial = greatest(s.serial, excluded.serial)",
+		notifyFormat:   "NOTIFY ticketlock, '%d'; ",
+		describeServer: postgresDescribeServer,
+		runWrite:       writePostgres,
+		runCommit:      commitPostgres,
 		refuses:        postgresRefuses,
 		isMissing:      func(err error) bool { return postgresCode(err) == "42P01" },
 		obstacles:      postgresObstacles(),
-		weakness:       postgresWeaknesses(),
-		announceFormat: "NOTIFY ticketlock, '%d'; ",
-		listen:         listenToPostgres,
+		weaknesses:     postgresWeaknesses(),
 	}
 }
 
@@ -88,56 +133,17 @@ func postgresObstacles() []symptom {
 func postgresWeaknesses() []symptom {
 	return []symptom{{
 		"current_setting('fsync') = 'off'",
-		"fsync is off, so a power cut can lose claims and let a second holder in",
+		"fsync is off, so a power cut can lose holds, events and latches, every restart pauses grants, and leases last at most max_ttl",
 		"set fsync = on",
 	}, {
 		"current_setting('synchronous_commit') = 'off'",
-		"synchronous_commit is off: locks are flushed all the same, but a crash can lose what a holder wrote to this database before it unlocked",
+		"synchronous_commit is off: claims are flushed all the same, but a crash can lose what a holder wrote to this database before it unlocked",
 		"set synchronous_commit = on",
 	}, {
 		// Without the right to read statistics, sync_state is null.
 		`EXISTS (SELECT FROM pg_stat_replication WHERE sync_state IN ('async', 'potential')
 			OR current_setting('synchronous_standby_names') = '' OR current_setting('synchronous_commit') = 'local')`,
-		"a replica is asynchronous, so a failover to it can lose claims and let a second holder in",
-		"list it in synchronous_standby_names with synchronous_commit = on, or promote it only after the primary has been down for the longest lease",
+		"a replica is asynchronous, so a failover to it can lose the latest holds, events and latches",
+		"list it in synchronous_standby_names with synchronous_commit = on",
 	}}
-}
-
-// listenToPostgres passes on notifications until the connection fails or ctx ends.
-func listenToPostgres(ctx context.Context, conn *sql.Conn, ws *watches) error {
-	return conn.Raw(func(raw any) error {
-		direct, ok := raw.(*stdlib.Conn)
-		if !ok {
-			return errCannotListen
-		}
-		if err := subscribe(ctx, direct.Conn()); err != nil {
-			return err
-		}
-		ws.setListening(true)
-		defer ws.setListening(false)
-		for {
-			notification, err := direct.Conn().WaitForNotification(ctx)
-			if err != nil {
-				return err
-			}
-			if notification == nil { // the pool's owner has an OnNotification hook, which took it
-				return errCannotListen
-			}
-			ws.heard(notification.Payload)
-		}
-	})
-}
-
-// subscribe tells a pooler by the process id that it makes up at login.
-func subscribe(ctx context.Context, conn *pgx.Conn) error {
-	var pid uint32
-	if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&pid); err != nil {
-		return err
-	}
-	if pid != conn.PgConn().PID() {
-		return errCannotListen
-	}
-	// The server keeps notifications until every listener has read them: it must drop us if we freeze.
-	_, err := conn.Exec(ctx, "SET tcp_user_timeout = '30s'; LISTEN ticketlock")
-	return err
 }

@@ -57,41 +57,6 @@ func TestEveryJoinSeesAllEarlierOnes(t *testing.T) {
 	})
 }
 
-func TestClaimCountsWhileItsRenewalIsInFlight(t *testing.T) {
-	onBoth(t, func(t *testing.T, d database) {
-		db := d.pool(t)
-		join(t, d.lease(t, time.Minute), "name")
-		var id int64
-		ok(t, db.QueryRow("SELECT id FROM ticketlock_leases").Scan(&id))
-		reader := d.lease(t, time.Minute)
-
-		// The lease looks run out to everyone but the renewal, which is slow to commit.
-		execute(t, db, fmt.Sprint("UPDATE ticketlock_leases SET expires = 1 WHERE id = ", id))
-		renewal := must(db.BeginTx(t.Context(), nil))(t)
-		must(renewal.Exec(fmt.Sprint("UPDATE ticketlock_leases SET expires = 9000000000000000 WHERE id = ", id)))(t)
-		if o := join(t, reader, "name"); o.Listed && len(o.Ahead) == 0 {
-			t.Fatal("a join passed over the claim")
-		}
-		commit := time.AfterFunc(300*time.Millisecond, func() { _ = renewal.Commit() })
-		defer commit.Stop()
-		if queue := must(reader.Ahead(t.Context(), "name", ""))(t); len(queue) != 2 {
-			t.Fatalf("the queue has %d claims, want 2", len(queue))
-		}
-	})
-}
-
-func TestLeaseThatRanOutStaysOver(t *testing.T) {
-	onBoth(t, func(t *testing.T, d database) {
-		l := d.lease(t, time.Minute)
-		execute(t, d.pool(t), "UPDATE ticketlock_leases SET expires = 1")
-		_, renewing := l.Renew(t.Context())
-		joining := l.Commit(t.Context(), []driver.Change{newJoin("name")})[0].Err
-		if !errors.Is(renewing, driver.ErrExpired) || !errors.Is(joining, driver.ErrExpired) {
-			t.Fatalf("Renew: %v, Join: %v; want ErrExpired from both", renewing, joining)
-		}
-	})
-}
-
 func TestSerialsRiseWhenTheClockIsBehindOrTheCountersAreLost(t *testing.T) {
 	onBoth(t, func(t *testing.T, d database) {
 		l, db := d.lease(t, time.Minute), d.pool(t)
@@ -151,41 +116,6 @@ func TestNamesOnOneStripeAreApart(t *testing.T) {
 	})
 }
 
-func TestCrashedClientLeavesNothing(t *testing.T) {
-	onBoth(t, func(t *testing.T, d database) {
-		db, crashed := d.pool(t), d.lease(t, time.Hour)
-		for _, size := range []int{driver.MaxGroup, 10} {
-			group := make([]driver.Change, size)
-			for i := range group {
-				group[i] = newJoin(fmt.Sprint(size, "/", i))
-			}
-			ok(t, crashed.Commit(t.Context(), group)[0].Err)
-		}
-		execute(t, db, "UPDATE ticketlock_leases SET expires = 1")
-		d.lease(t, lock.MinTTL) // tidies though it never reads those queues
-		eventually(t, "the rows to go", func() bool { return count(t, db, "ticketlock_claims")+count(t, db, "ticketlock_leases") == 0 })
-	})
-}
-
-func TestRenewalNeedsNothingFromABusyPool(t *testing.T) {
-	onBoth(t, func(t *testing.T, d database) {
-		db := d.pool(t)
-		db.SetMaxOpenConns(2)
-		backend := d.borrowing(db)
-		l := must(backend.Open(t.Context(), time.Minute, nil))(t)
-		join(t, l, "name")
-
-		last := must(db.Conn(t.Context()))(t)
-		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
-		defer cancel()
-		must(l.Renew(ctx))(t)
-		ok(t, errors.Join(last.Close(), l.Close(ctx), backend.Close()))
-		if n := count(t, db, "ticketlock_claims"); n != 0 || db.Stats().InUse != 0 { // and the pool is still open
-			t.Fatalf("%d claims and %d connections are left", n, db.Stats().InUse)
-		}
-	})
-}
-
 func TestUnusablePoolIsRefused(t *testing.T) {
 	onBoth(t, func(t *testing.T, d database) {
 		db := d.pool(t)
@@ -200,4 +130,21 @@ func TestUnusablePoolIsRefused(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestSafeUpdatesDoNotKeepALock(t *testing.T) {
+	t.Parallel()
+	d := mariadb(t)
+	other := d.client(t)
+	db := d.with("sql_safe_updates=1").pool(t)
+	c := open(t, d.borrowing(db))
+	ok(t, c.Mutex("name").Do(t.Context(), context.Cause))
+	ok(t, must(other.Mutex("name").TryLock(t.Context()))(t).Unlock())
+
+	join(t, d.lease(t, lock.MinTTL), "dead")
+	ok(t, c.Mutex("dead").Do(within(t, time.Minute), context.Cause))
+	ok(t, c.Close())
+	if n := count(t, db, "ticketlock_claims"); n != 0 {
+		t.Fatalf("%d claims are left", n)
+	}
 }

@@ -24,7 +24,7 @@ func Schema(database string) (string, error) {
 
 // ensureSchema creates the tables unless they exist. Many clients may do so at
 // once, and each stops as soon as any has finished.
-func (s session) ensureSchema(ctx context.Context) error {
+func (s *session) ensureSchema(ctx context.Context) error {
 	for _, statement := range s.install {
 		if ready, err := s.hasSchema(ctx); ready || err != nil {
 			return err
@@ -33,17 +33,20 @@ func (s session) ensureSchema(ctx context.Context) error {
 			if ready, _ := s.hasSchema(ctx); ready {
 				return nil
 			}
-			return fmt.Errorf("the ticketlock tables are missing, and creating them failed: %w", err)
+			return fmt.Errorf("the ticketlock tables are missing, and creating them failed: %w", s.result(err))
 		}
 	}
 	return nil
 }
 
 // hasSchema relies on the version being the last thing that an installation writes.
-func (s session) hasSchema(ctx context.Context) (bool, error) {
+func (s *session) hasSchema(ctx context.Context) (bool, error) {
 	versions, err := column[int](ctx, s, "SELECT version FROM ticketlock_schema")
 	switch {
-	case err != nil && !s.isMissing(err):
+	case s.isMissing(err):
+		s.failed = false // the connection is sound, and may be the only one that we can get
+		return false, nil
+	case err != nil:
 		return false, err
 	case len(versions) == 0:
 		return false, nil

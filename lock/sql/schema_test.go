@@ -84,3 +84,33 @@ func TestSchemaOfAnUnknownDatabase(t *testing.T) {
 		t.Fatalf("error = %v, want one that names it", err)
 	}
 }
+
+func TestUserWhoMayOnlySelectCanListButNotLock(t *testing.T) {
+	onBoth(t, func(t *testing.T, d database) {
+		db, user := d.pool(t), "user_"+d.name()
+		if names := must(d.backend(t).Names(t.Context(), ""))(t); len(names) > 0 {
+			t.Fatalf("names = %q before there are tables", names)
+		}
+		held := must(d.client(t).Mutex("name").Lock(t.Context()))(t)
+		tables := "ALL TABLES IN SCHEMA public"
+		if d.isPostgres() {
+			execute(t, db, "CREATE USER "+user)
+		} else {
+			tables = d.name() + ".*"
+			execute(t, db, "CREATE USER "+user+" IDENTIFIED BY 'hunter2'")
+		}
+		execute(t, db, "GRANT SELECT ON "+tables+" TO "+user)
+		reader := d.as(user).backend(t)
+		defer reader.Close()
+		names, records := must(reader.Names(t.Context(), ""))(t), must(reader.Inspect(t.Context(), "name"))(t)
+		if len(names) != 1 || len(records) != 1 || records[0].Serial != held.Token()>>10 {
+			t.Fatalf("names = %q, records = %+v; want the holder", names, records)
+		}
+
+		execute(t, db, "GRANT INSERT, UPDATE ON "+tables+" TO "+user)
+		if !d.isPostgres() {
+			execute(t, db, "GRANT EXECUTE ON "+tables+" TO "+user)
+		}
+		refuses(t, d.as(user).backend(t), "could not be released")
+	})
+}

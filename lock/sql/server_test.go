@@ -20,13 +20,16 @@ import (
 func TestPostgreSQLCrashAndStandby(t *testing.T) {
 	t.Parallel()
 	// Under these settings, a commit that did not insist on a flush is lost with the process.
-	server := clustertest.Postgres(t, cluster.PostgresOptions{Settings: []string{"synchronous_commit=off", "wal_writer_delay=10s", "fsync=off"}})
+	server := clustertest.Postgres(t, cluster.PostgresOptions{Settings: []string{"synchronous_commit=off", "wal_writer_delay=10s"}})
 	d := database(server.URL())
 	survivesACrash(t, d, func() {
 		server.Kill()
 		ok(t, server.Restart(t.Context()))
 	})
 
+	ok(t, server.Exec(t.Context(), "ALTER SYSTEM SET fsync = off"))
+	ok(t, server.Exec(t.Context(), "SELECT pg_reload_conf()"))
+	eventually(t, "the setting", func() bool { return must(server.Query(t.Context(), "SHOW fsync"))(t) == "off" })
 	c := d.client(t)
 	diagnoses(t, c, "fsync is off", "synchronous_commit is off")
 	standby := must(clustertest.New(t).PostgresStandby(t.Context(), server))(t)
@@ -44,9 +47,9 @@ func TestMariaDBTransportsCrashAndReadOnly(t *testing.T) {
 	t.Parallel()
 	pemFile := selfSigned(t)
 	server := clustertest.MariaDB(t, cluster.MariaDBOptions{Flags: []string{"--log-bin=log", "--sync-binlog=1", "--ssl-cert=" + pemFile, "--ssl-key=" + pemFile}})
-	d := database(server.URL())
-	(d + "?tls_ca=" + database(pemFile)).client(t)
-	if _, err := lock.New(t.Context(), (d + "?tls=true").backend(t)); err == nil || !strings.Contains(err.Error(), "certificate") {
+	d := database(server.URL()).with("max_ttl=10m")
+	(d + "&tls_ca=" + database(pemFile)).client(t)
+	if _, err := lock.New(t.Context(), (d + "&tls=true").backend(t)); err == nil || !strings.Contains(err.Error(), "certificate") {
 		t.Fatalf("error = %v, want an untrusted certificate", err)
 	}
 	database("mysql://root@/test?socket=" + filepath.Join(server.Dir(), "data", "socket")).client(t)
@@ -55,7 +58,7 @@ func TestMariaDBTransportsCrashAndReadOnly(t *testing.T) {
 		ok(t, server.Restart(t.Context()))
 	})
 
-	c, db := d.client(t), d.pool(t)
+	c, db := d.client(t), database(server.URL()).pool(t)
 	diagnoses(t, c, "binary log is on")
 	execute(t, db, "SET GLOBAL innodb_flush_log_at_trx_commit = 2, sync_binlog = 0")
 	diagnoses(t, c, "innodb_flush_log_at_trx_commit", "sync_binlog", "binary log is on")

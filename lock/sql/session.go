@@ -4,82 +4,84 @@ import (
 	"context"
 	"database/sql"
 	sqldriver "database/sql/driver"
-	"errors"
 	"fmt"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// session is a connection, for as long as one call needs it.
+// session is a connection that we have taken from the pool. One goroutine uses it at a time.
 type session struct {
 	*dialect
 	conn *sql.Conn
+
+	failed    bool      // a statement failed, so the connection may be broken or lead to a former primary
+	checked   bool      // the server behind it has been compared with the history record
+	listening bool      // it has run LISTEN
+	pgx       *pgx.Conn // what conn wraps on PostgreSQL, once that has been needed
 }
 
-// connected runs work on a connection from the pool.
-func (b *Backend) connected(ctx context.Context, work func(context.Context, session) error) error {
+// operation is a few statements on one session.
+type operation func(context.Context, *session) error
+
+func (b *Backend) connect(ctx context.Context) (*session, error) {
 	conn, err := b.db.Conn(ctx)
 	if err != nil {
-		return b.classify(err)
+		return nil, b.dialect.classify(err)
 	}
-	defer conn.Close()
-	if err = b.classify(work(ctx, session{b.dialect, conn})); errors.Is(err, driver.ErrRefused) {
-		discard(conn) // after a failover, the next one may reach the new primary
-	}
-	return err
+	return &session{dialect: b.dialect, conn: conn}, nil
 }
 
-// inTurn is connected for calls that can wait for each other.
-func (b *Backend) inTurn(ctx context.Context, work func(context.Context, session) error) error {
-	select {
-	case b.calls <- struct{}{}:
-		defer func() { <-b.calls }()
-		return b.connected(ctx, work)
-	case <-ctx.Done():
-		return ctx.Err()
+// close returns the connection to the pool, or closes it if it is unfit for others.
+func (s *session) close() {
+	if s.failed || s.listening {
+		_ = s.conn.Raw(func(any) error { return sqldriver.ErrBadConn })
 	}
+	_ = s.conn.Close()
 }
 
-func (b *Backend) classify(err error) error {
-	if err != nil && b.dialect.refuses(err) {
+// result notes whether a statement failed, and classifies its error.
+func (s *session) result(err error) error {
+	s.failed = s.failed || err != nil
+	return s.classify(err)
+}
+
+func (d *dialect) classify(err error) error {
+	if err != nil && d.refuses(err) {
 		return fmt.Errorf("%w: %w", driver.ErrRefused, err)
 	}
 	return err
 }
 
-// discard closes a connection instead of returning it to the pool.
-func discard(conn *sql.Conn) {
-	_ = conn.Raw(func(any) error { return sqldriver.ErrBadConn })
+// write commits one statement durably, and reports whether it changed a row.
+func (s *session) write(ctx context.Context, format string, args ...any) (changed bool, err error) {
+	return s.runWrite(ctx, s, fmt.Sprintf(format, args...))
 }
 
-// write commits one statement, and reports whether it changed a row.
-func (s session) write(ctx context.Context, statement string) (changed bool, err error) {
-	result, err := s.conn.ExecContext(ctx, s.beforeWrite+statement)
-	if err != nil {
-		return false, err
-	}
-	rows, err := result.RowsAffected()
-	return rows > 0, err
+// scan reads the only row of a query.
+func (s *session) scan(ctx context.Context, query string, into ...any) error {
+	return s.result(s.conn.QueryRowContext(ctx, query, s.options...).Scan(into...))
 }
 
 // collect returns a query's rows. fields says where in a T each column goes.
-func collect[T any](ctx context.Context, s session, query string, fields func(*T) []any) ([]T, error) {
+func collect[T any](ctx context.Context, s *session, query string, fields func(*T) []any) ([]T, error) {
 	rows, err := s.conn.QueryContext(ctx, query, s.options...)
 	if err != nil {
-		return nil, err
+		return nil, s.result(err)
 	}
 	defer rows.Close()
 	var all []T
 	var row T
 	for into := fields(&row); rows.Next(); all = append(all, row) {
 		if err := rows.Scan(into...); err != nil {
-			return nil, err
+			return nil, s.result(err)
 		}
 	}
-	return all, rows.Err()
+	return all, s.result(rows.Err())
 }
 
 // column is collect for a query of one column.
-func column[T any](ctx context.Context, s session, query string) ([]T, error) {
+func column[T any](ctx context.Context, s *session, query string) ([]T, error) {
 	return collect(ctx, s, query, func(v *T) []any { return []any{v} })
 }

@@ -2,46 +2,36 @@ package sql
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// reap deletes those of the leases that have still run out once their rows are locked.
-func (s session) reap(ctx context.Context, leases []int64) error {
-	slices.Sort(leases)
-	for some := range slices.Chunk(slices.Compact(leases), driver.MaxGroup) {
-		ids := list(some, func(id int64) string { return strconv.FormatInt(id, 10) })
-		if _, err := s.write(ctx, fmt.Sprintf("DELETE FROM ticketlock_leases WHERE id IN (%s) AND expires <= %s", ids, s.now)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+// firstTidy is soon, so that short-lived clients also help to time dead leases.
+const firstTidy = 250 * time.Millisecond
 
-// tidy removes the rows of crashed clients. No lock waits for it: whoever reads
-// a queue reaps the leases in it, and passes over claims that have none.
-func (s session) tidy(ctx context.Context) error {
-	lapsed, err := column[int64](ctx, s, "SELECT id FROM ticketlock_leases WHERE expires <= "+s.now)
-	if err != nil {
-		return err
+// tidy removes the rows of crashed clients, and returns the lapsed leases that it
+// is still timing. No lock waits for it: whoever reads a queue times the leases in
+// it, and passes over claims that have none.
+func (l *lease) tidy(ctx context.Context, s *session) (lapsed []leaseRow, err error) {
+	if err := l.endDeadLeases(ctx, s); err != nil {
+		return nil, err
 	}
-	if err := s.reap(ctx, lapsed); err != nil {
-		return err
+	if lapsed, err = s.leaseRows(ctx, "expires <= "+s.now); err != nil {
+		return nil, err
 	}
-	dead, err := column[int64](ctx, s,
+	l.observe(lapsed...)
+	dead, err := column[leaseID](ctx, s,
 		"SELECT lease FROM (SELECT DISTINCT lease FROM ticketlock_claims) c WHERE lease NOT IN (SELECT id FROM ticketlock_leases)")
 	for i := 0; i < len(dead) && err == nil; i++ {
 		err = s.removeClaims(ctx, dead[i])
 	}
-	return err
+	return lapsed, err
 }
 
-func (s session) removeClaims(ctx context.Context, lease int64) error {
+func (s *session) removeClaims(ctx context.Context, lease leaseID) error {
 	stakes, err := s.stakes(ctx, lease)
 	if err != nil {
 		return err
@@ -58,10 +48,16 @@ func (s session) removeClaims(ctx context.Context, lease int64) error {
 	return nil
 }
 
+// tidyRegularly also notices changes to the server's settings and replicas.
 func (l *lease) tidyRegularly() {
-	for sleep.For(l.life, min(max(3*l.ttl, time.Second), time.Minute)) {
-		ctx, cancel := context.WithTimeout(l.life, l.patience())
-		_ = l.call(ctx, func(ctx context.Context, s session) error { return s.tidy(ctx) }) // the next round goes on from here
+	for pause := firstTidy; sleep.For(l.life, pause); pause = min(max(3*l.ttl, time.Second), time.Minute) {
+		ctx, cancel := context.WithTimeout(l.life, l.callLimit())
+		_ = l.call(ctx, func(ctx context.Context, s *session) error { // the next round goes on from here
+			if _, err := l.tidy(ctx, s); err != nil {
+				return err
+			}
+			return l.checkServer(ctx, s)
+		})
 		cancel()
 	}
 }

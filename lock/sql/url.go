@@ -3,10 +3,8 @@ package sql
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"database/sql"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -25,29 +23,48 @@ import (
 //	postgres://user:password@host:5432/database?sslmode=verify-full
 //	mysql://user:password@host:3306/database?tls=true
 //
-// postgresql:// and mariadb:// mean the same. PostgreSQL takes the parameters
-// and PG* variables that pgx takes; MySQL takes tls, tls_ca and socket.
+// postgresql:// and mariadb:// mean the same. The parameter max_ttl stands for
+// [WithMaxTTL]. PostgreSQL also takes the parameters and PG* variables that pgx takes,
+// and MySQL takes socket, tls, tls_ca, tls_cert, tls_key and tls_server_name.
 func FromURL(rawURL string) (*Backend, error) {
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(rawURL), "://")
 	switch strings.ToLower(scheme) {
 	case "postgres", "postgresql":
-		return owning(Postgres, openPostgres, "postgres://"+rest)
+		return withOwnPool(postgresDialect(), openPostgres, "postgres://"+rest)
 	case "mysql", "mariadb":
-		return owning(MySQL, openMySQL, "mysql://"+rest)
+		return withOwnPool(mysqlDialect(), openMySQL, "mysql://"+rest)
 	}
 	return nil, errors.New("it must start with postgres://, postgresql://, mysql:// or mariadb://")
 }
 
-func owning(backend func(*sql.DB) *Backend, open func(string) (*sql.DB, error), rawURL string) (*Backend, error) {
+func withOwnPool(d *dialect, open func(string) (*sql.DB, error), rawURL string) (*Backend, error) {
+	maxTTL, err := maxTTLOf(rawURL)
+	if err != nil {
+		return nil, err
+	}
 	db, err := open(rawURL)
 	if err != nil {
 		return nil, err
 	}
+	db.SetMaxOpenConns(maxCalls + 2)
 	db.SetMaxIdleConns(maxCalls + 1)
-	db.SetConnMaxIdleTime(time.Minute)
-	b := backend(db)
+	db.SetConnMaxIdleTime(time.Second) // spares go soon after the burst that needed them
+	b := newBackend(db, d, []Option{WithMaxTTL(maxTTL)})
 	b.ownsDB = true
 	return b, nil
+}
+
+func maxTTLOf(rawURL string) (time.Duration, error) {
+	_, rawQuery, _ := strings.Cut(rawURL, "?")
+	query, _ := url.ParseQuery(rawQuery) // the dialect's parser reports a malformed one
+	if !query.Has("max_ttl") {
+		return DefaultMaxTTL, nil
+	}
+	ttl, err := time.ParseDuration(strings.Join(query["max_ttl"], ","))
+	if err != nil {
+		return 0, errors.New("max_ttl must be a duration with a unit, such as 10s")
+	}
+	return ttl, checkMaxTTL(ttl)
 }
 
 func openPostgres(rawURL string) (*sql.DB, error) {
@@ -75,67 +92,54 @@ func openMySQL(rawURL string) (*sql.DB, error) {
 }
 
 func mysqlConfig(rawURL string) (*mysql.Config, error) {
-	if err := sqlconn.CheckEscaping(rawURL); err != nil {
+	u, err := connect.Parse(rawURL, "mysql", "mysql", "max_ttl", "socket", "tls") // one scheme, with TLS or without
+	if err != nil {
 		return nil, err
 	}
-	u, err := url.Parse(rawURL)
-	if err != nil {
-		return nil, sqlconn.ErrMalformed
-	}
-	query, err := url.ParseQuery(u.RawQuery)
-	if err != nil {
-		return nil, sqlconn.ErrMalformed
-	}
 	config := mysql.NewConfig()
-	config.User, config.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
-	config.Passwd, _ = u.User.Password()
+	config.User, config.Passwd, config.DBName = u.User, u.Password, strings.TrimPrefix(u.Path, "/")
 	config.Logger = &mysql.NopLogger{}
-	// A statement runs on after its client has given up: this bounds for how long.
-	config.Params = map[string]string{"innodb_lock_wait_timeout": "10", "lock_wait_timeout": "10"}
-	config.Params["autocommit"], config.Params["sql_select_limit"] = "1", "18446744073709551615"
+	config.Params = map[string]string{
+		// A statement runs on after its client has given up: these bound for how long.
+		"innodb_lock_wait_timeout": "10", "lock_wait_timeout": "10",
+		// The server's own defaults for these would break the locks.
+		"autocommit": "1", "sql_select_limit": "18446744073709551615", "sql_safe_updates": "0", "sql_big_selects": "1",
+	}
 	if config.DBName == "" {
 		return nil, errors.New("it names no database: write mysql://user:password@host/database")
 	}
-	for key, values := range query {
-		if len(values) > 1 {
-			return nil, fmt.Errorf("parameter %q is given twice", key)
-		}
-		if key != "tls" && key != "tls_ca" && key != "socket" {
-			return nil, fmt.Errorf("parameter %q is unknown: MySQL takes tls, tls_ca and socket", key)
-		}
-	}
-	if config.Net, config.Addr, err = mysqlAddress(u, query.Get("socket")); err != nil {
+	if config.Net, config.Addr, err = mysqlAddress(u); err != nil {
 		return nil, err
 	}
-	return config, setMySQLTLS(config, strings.ToLower(query.Get("tls")), query.Get("tls_ca"))
+	return config, setMySQLTLS(config, u)
 }
 
-func mysqlAddress(u *url.URL, socket string) (network, address string, err error) {
-	if (socket == "") == (u.Hostname() == "") {
-		return "", "", errors.New("it must have either a host or the parameter socket")
+func mysqlAddress(u connect.URL) (network, address string, err error) {
+	if len(u.Hosts) > 1 || u.Query.Has("socket") != (u.Hosts[0] == "") {
+		return "", "", errors.New("it must have either one host or the parameter socket")
 	}
-	if socket != "" {
-		return "unix", socket, nil
+	if u.Query.Has("socket") {
+		return "unix", u.Query.Get("socket"), nil
 	}
-	address, err = connect.Address(u, "3306")
-	return "tcp", address, err
+	addrs, err := connect.Addresses(u.Hosts, "3306")
+	if err != nil {
+		return "", "", err
+	}
+	return "tcp", addrs[0], nil
 }
 
 // setMySQLTLS encrypts by default where the server can, as the mysql client does.
-func setMySQLTLS(config *mysql.Config, mode, caFile string) error {
+func setMySQLTLS(config *mysql.Config, u connect.URL) error {
+	mode := strings.ToLower(u.Query.Get("tls"))
 	switch {
 	case !slices.Contains([]string{"", "true", "false", "skip-verify", "preferred"}, mode):
 		return errors.New("parameter tls must be true, false, skip-verify or preferred")
-	case caFile == "":
+	case u.TLS.RootCAs == nil && u.TLS.Certificates == nil && u.TLS.ServerName == "":
 		config.TLSConfig = cmp.Or(mode, "preferred")
-		return nil
 	case mode != "" && mode != "true":
-		return errors.New("parameter tls_ca needs tls=true")
+		return errors.New("a parameter that starts with tls_ needs tls=true")
+	default:
+		config.TLS = u.TLS
 	}
-	authorities, err := connect.LoadAuthorities(caFile)
-	if err != nil {
-		return fmt.Errorf("parameter tls_ca: %w", err)
-	}
-	config.TLS = &tls.Config{RootCAs: authorities}
 	return nil
 }

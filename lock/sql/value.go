@@ -3,19 +3,27 @@ package sql
 import (
 	"context"
 	"fmt"
+	"math"
+	"math/rand/v2"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-func (l *lease) Load(ctx context.Context, name string) (driver.Value, error) {
-	return ask(ctx, l, func(ctx context.Context, s session) (driver.Value, error) {
-		found, err := collect(ctx, s, "SELECT version, data FROM ticketlock_values WHERE name = "+s.name(name),
-			func(v *driver.Value) []any { return []any{&v.Version, &v.Data} })
-		if len(found) == 0 {
-			return driver.Value{}, err
-		}
-		return found[0], err
+func (l *lease) Load(ctx context.Context, name string) (value driver.Value, err error) {
+	err = l.read(ctx, func(ctx context.Context, s *session) error {
+		value, err = s.load(ctx, name)
+		return err
 	})
+	return value, err
+}
+
+func (s *session) load(ctx context.Context, name string) (driver.Value, error) {
+	found, err := collect(ctx, s, "SELECT version, data FROM ticketlock_values WHERE name = "+s.name(name),
+		func(v *driver.Value) []any { return []any{&v.Version, &v.Data} })
+	if len(found) == 0 {
+		return driver.Value{}, err
+	}
+	return found[0], err
 }
 
 func (l *lease) Swap(ctx context.Context, name string, version int64, data []byte) error {
@@ -27,7 +35,7 @@ func (l *lease) Swap(ctx context.Context, name string, version int64, data []byt
 	return err
 }
 
-func (l *lease) swap(ctx context.Context, name string, version int64, data []byte) (bool, error) {
+func (l *lease) swap(ctx context.Context, name string, version int64, data []byte) (swapped bool, err error) {
 	if len(name) > driver.MaxName || len(data) > driver.MaxValue {
 		return false, refused("the value or its name is too long")
 	}
@@ -35,32 +43,32 @@ func (l *lease) swap(ctx context.Context, name string, version int64, data []byt
 		value, err := l.Load(ctx, name)
 		return value.Version == 0, err
 	}
-	return ask(ctx, l, func(ctx context.Context, s session) (bool, error) {
-		return s.write(ctx, s.announceValue(name)+s.swapStatement(name, version, data))
+	err = l.call(ctx, func(ctx context.Context, s *session) error {
+		swapped, err = s.swap(ctx, name, version, data)
+		return err
 	})
+	return swapped, err
 }
 
-// swapStatement draws versions at random, so that none returns after a value was removed.
-func (d *dialect) swapStatement(name string, version int64, data []byte) string {
-	if version == 0 {
-		return fmt.Sprintf(d.insertNew, "ticketlock_values (name, version, data)", fmt.Sprintf("%s, %d, %s", d.name(name), randomID(), d.bytes(data)))
+// swap draws versions at random, so that none returns after a value was removed.
+func (s *session) swap(ctx context.Context, name string, version int64, data []byte) (bool, error) {
+	var notify string
+	if s.notifyFormat != "" {
+		notify = fmt.Sprintf(s.notifyFormat, stripeOf(name))
 	}
-	unchanged := fmt.Sprintf("name = %s AND version = %d", d.name(name), version)
-	if len(data) == 0 {
-		return "DELETE FROM ticketlock_values WHERE " + unchanged
+	next := 1 + rand.Int64N(math.MaxInt64)
+	switch {
+	case version == 0:
+		return s.write(ctx, notify+s.insertNew, "ticketlock_values (name, version, data)", fmt.Sprintf("%s, %d, %s", s.name(name), next, s.bytes(data)))
+	case len(data) == 0:
+		return s.write(ctx, "%sDELETE FROM ticketlock_values WHERE name = %s AND version = %d", notify, s.name(name), version)
 	}
-	return fmt.Sprintf("UPDATE ticketlock_values SET version = %d, data = %s WHERE %s", randomID(), d.bytes(data), unchanged)
-}
-
-func (d *dialect) announceValue(name string) string {
-	if d.announceFormat == "" {
-		return ""
-	}
-	return fmt.Sprintf(d.announceFormat, stripeOf(name))
+	return s.write(ctx, "%sUPDATE ticketlock_values SET version = %d, data = %s WHERE name = %s AND version = %d",
+		notify, next, s.bytes(data), s.name(name), version)
 }
 
 // versions leaves out the values that do not exist, whose version is 0.
-func (s session) versions(ctx context.Context, names []string) (map[string]int64, error) {
+func (s *session) versions(ctx context.Context, names []string) (map[string]int64, error) {
 	type row struct {
 		name    string
 		version int64

@@ -34,19 +34,19 @@ func (s *sleeper) wake(err error) {
 type watch struct {
 	topic
 	sleepers map[*sleeper]struct{}
-	// It must be read at due, and may be from ripe on, along with others.
+	// It must be read at due, and may be from earliest on, along with others.
 	// Both are zero while it is being read.
-	ripe, due time.Time
-	length    int // of the queue, when last read
+	earliest, due time.Time
+	length        int // of the queue, when last read
 
 	progress progress // only the poller uses it
 }
 
-// watches are all that a lease waits for. The poller finds every change; word
-// from the listener or from our own commits only makes that sooner.
+// watches are all that a lease waits for. The poller finds every change.
+// Notifications, and our own commits, only make that sooner.
 type watches struct {
 	urgent chan struct{} // tells the poller that something is due sooner
-	needed chan struct{} // tells the listener that somebody waits
+	added  chan struct{} // tells the listener that somebody waits
 
 	mu        sync.Mutex
 	topics    map[topic]*watch
@@ -58,7 +58,7 @@ type watches struct {
 func newWatches() *watches {
 	return &watches{
 		urgent:  make(chan struct{}, 1),
-		needed:  make(chan struct{}, 1),
+		added:   make(chan struct{}, 1),
 		topics:  make(map[topic]*watch),
 		byClaim: make(map[string][]*sleeper),
 	}
@@ -99,17 +99,17 @@ func (ws *watches) add(t topic, s *sleeper) {
 		ws.byClaim[c.Key] = append(ws.byClaim[c.Key], s)
 	}
 	if ws.mayHaveMissed(s) {
-		ws.readWithin(w, breather(w.length))
+		ws.readWithin(w, leastInterval(w.length))
 	} else {
-		ws.readWithin(w, minHintedPause) // most waits end before that, and cost no reading
+		ws.readWithin(w, minHintedInterval) // most waits end before that, and cost no reading
 	}
-	signal(ws.needed)
+	signal(ws.added)
 }
 
-// mayHaveMissed reports whether what s waits for may have happened with no word of it still to come.
+// mayHaveMissed reports whether what s waits for may have happened with no notification still to come.
 func (ws *watches) mayHaveMissed(s *sleeper) bool {
 	return !ws.listening || len(s.claims) == 0 || slices.ContainsFunc(s.claims, func(c driver.Claim) bool {
-		return *ws.slot(c.Key) == c.Key || c.Kind == driver.Candidate // those who only observe are not notified
+		return *ws.slot(c.Key) == c.Key || c.Unconfirmed || c.Kind == driver.Candidate // those who only observe an election are not notified
 	})
 }
 
@@ -130,10 +130,10 @@ func (ws *watches) remove(t topic, s *sleeper) {
 }
 
 // readWithin brings a watch's next reading forward. It needs the mutex.
-func (ws *watches) readWithin(w *watch, pause time.Duration) {
+func (ws *watches) readWithin(w *watch, interval time.Duration) {
 	now := time.Now()
-	if due := now.Add(pause); w.due.IsZero() || due.Before(w.due) {
-		w.ripe, w.due = now.Add(pause/2), due
+	if due := now.Add(interval); w.due.IsZero() || due.Before(w.due) {
+		w.earliest, w.due = now.Add(interval/2), due
 		signal(ws.urgent)
 	}
 }
@@ -164,16 +164,16 @@ func (ws *watches) valueChanged(stripe int) {
 	}
 }
 
-// reading is a watch on its way to the database. It speaks only for the
-// sleepers that were there before: a later one may know of later claims.
+// reading is a watch whose query is under way. Its result may wake only the sleepers
+// that were there before it began, since a later one may wait for a claim that it missed.
 type reading struct {
 	*watch
 	earlier   []*sleeper
 	listening bool
 }
 
-// takeRipe returns the watches to read now. If none is due, it returns when one will be.
-func (ws *watches) takeRipe(now time.Time) (ripe []reading, wait time.Duration) {
+// takeDue returns the watches to read now. If none is due, it returns when one will be.
+func (ws *watches) takeDue(now time.Time) (due []reading, wait time.Duration) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	wait = time.Hour
@@ -184,18 +184,18 @@ func (ws *watches) takeRipe(now time.Time) (ripe []reading, wait time.Duration) 
 		return nil, wait
 	}
 	for _, w := range ws.topics {
-		if !w.ripe.After(now) {
-			w.ripe, w.due = time.Time{}, time.Time{}
-			ripe = append(ripe, reading{w, slices.Collect(maps.Keys(w.sleepers)), ws.listening})
+		if !w.earliest.After(now) {
+			w.earliest, w.due = time.Time{}, time.Time{}
+			due = append(due, reading{w, slices.Collect(maps.Keys(w.sleepers)), ws.listening})
 		}
 	}
-	return ripe, 0
+	return due, 0
 }
 
-// rest sets the next reading of a watch that has just been read.
-func (ws *watches) rest(w *watch, length int, pause time.Duration) {
+// reschedule sets the next reading of a watch that has just been read.
+func (ws *watches) reschedule(w *watch, length int, interval time.Duration) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	w.length = length
-	ws.readWithin(w, pause)
+	ws.readWithin(w, interval)
 }

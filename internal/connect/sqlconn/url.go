@@ -14,12 +14,12 @@ import (
 
 const escapeAdvice = "in a user or password, write / ? # @ % as %2F %3F %23 %40 %25"
 
-// ErrMalformed stands in for a parser's error, which would quote the URL.
-var ErrMalformed = errors.New("it is not of the form user:password@host:port/database; " + escapeAdvice)
+// errMalformed stands in for a parser's error, which would quote the URL.
+var errMalformed = errors.New("it is not of the form user:password@host:port/database; " + escapeAdvice)
 
-// CheckEscaping refuses a URL in which part of the password would pass for a
+// checkEscaping refuses a URL in which part of the password would pass for a
 // host, database or parameter, and so turn up in a later error.
-func CheckEscaping(rawURL string) error {
+func checkEscaping(rawURL string) error {
 	_, rest, _ := strings.Cut(rawURL, "://")
 	address, query, _ := strings.Cut(rest, "?")
 	authority, path, _ := strings.Cut(address, "/")
@@ -37,15 +37,15 @@ func CheckEscaping(rawURL string) error {
 // Postgres reads a postgres:// URL and the PG* variables as pgx does. Of several
 // hosts, it picks one that takes writes.
 func Postgres(rawURL string) (*pgx.ConnConfig, error) {
-	if err := CheckEscaping(rawURL); err != nil {
+	if err := checkEscaping(rawURL); err != nil {
 		return nil, err
 	}
 	config, err := pgx.ParseConfig(rawURL)
 	if err != nil {
 		return nil, withoutURL(err)
 	}
-	// The URL may also serve a pgxpool, whose parameters the server would reject.
-	maps.DeleteFunc(config.RuntimeParams, func(key, _ string) bool { return strings.HasPrefix(key, "pool_") })
+	// The server would reject the parameters that are meant for the lock or for a pgxpool.
+	maps.DeleteFunc(config.RuntimeParams, func(key, _ string) bool { return key == "max_ttl" || strings.HasPrefix(key, "pool_") })
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	elsewhere := func(other *pgconn.FallbackConfig) bool { return other.Host != config.Host || other.Port != config.Port }
 	if config.ValidateConnect == nil && slices.ContainsFunc(config.Fallbacks, elsewhere) {
@@ -58,13 +58,13 @@ func Postgres(rawURL string) (*pgx.ConnConfig, error) {
 func withoutURL(err error) error {
 	parsing, ok := errors.AsType[*pgconn.ParseConfigError](err)
 	if !ok {
-		return ErrMalformed
+		return errMalformed
 	}
 	bare := *parsing
 	bare.ConnString = ""
 	_, reason, _ := strings.Cut(bare.Error(), ": ")
 	if strings.Contains(reason, "as URL") {
-		return ErrMalformed
+		return errMalformed
 	}
 	return errors.New(reason)
 }
