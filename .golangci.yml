@@ -13,6 +13,7 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - exhaustive
     - gocheckcompilerdirectives
     - gochecknoinits
     - gocritic
@@ -54,39 +55,44 @@ linters:
         - name: unreachable-code
         - name: var-naming
 
-    # Imports point one way: httpapi -> office -> {sale, ledger, lock}.
+    exhaustive:
+      default-signifies-exhaustive: false
+      check: [switch]
+      package-scope-only: true
+      ignore-enum-members: '^.*\.last[A-Z]\w*$'
+
+    # Imports say what docs/architecture.md says.
     depguard:
       rules:
+        # The library: a program links only the backends that it imports.
         lock-core:
           list-mode: strict
-          files: ["${base-path}/lock/*.go", "${base-path}/lock/driver/*.go", "!$test"]
+          files: ["${base-path}/lock/*.go", "${base-path}/lock/driver/*.go", "${base-path}/lock/internal/**", "${base-path}/lock/memory/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-        lock-memory:
-          list-mode: strict
-          files: ["${base-path}/lock/memory/*.go", "!$test"]
-          allow:
-            - $gostd
-            - github.com/ticketlock/ticketlock/lock/driver$
+            - github.com/ticketlock/ticketlock/lock/internal
+            - github.com/ticketlock/ticketlock/internal/sleep
         lock-zookeeper:
           list-mode: strict
           files: ["${base-path}/lock/zookeeper/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/internal/connect
+            - github.com/ticketlock/ticketlock/lock/internal
             - github.com/ticketlock/ticketlock/internal/sleep
-            - github.com/go-zookeeper/zk
+            - github.com/ticketlock/ticketlock/internal/connect$
+            - github.com/ticketlock/ticketlock/internal/zkwire
         lock-redis:
           list-mode: strict
           files: ["${base-path}/lock/redis/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/internal/connect/redisconn
-            - github.com/ticketlock/ticketlock/internal/connect
+            - github.com/ticketlock/ticketlock/lock/internal
             - github.com/ticketlock/ticketlock/internal/sleep
+            - github.com/ticketlock/ticketlock/internal/connect$
+            - github.com/ticketlock/ticketlock/internal/connect/redisconn
             - github.com/redis/go-redis/v9
         lock-sql:
           list-mode: strict
@@ -94,9 +100,10 @@ linters:
           allow:
             - $gostd
             - github.com/ticketlock/ticketlock/lock/driver$
-            - github.com/ticketlock/ticketlock/internal/connect/sqlconn
-            - github.com/ticketlock/ticketlock/internal/connect
+            - github.com/ticketlock/ticketlock/lock/internal
             - github.com/ticketlock/ticketlock/internal/sleep
+            - github.com/ticketlock/ticketlock/internal/connect$
+            - github.com/ticketlock/ticketlock/internal/connect/sqlconn
             - github.com/jackc/pgx/v5
             - github.com/go-sql-driver/mysql
         library:
@@ -107,11 +114,33 @@ linters:
             - github.com/ticketlock/ticketlock/internal/sleep
             - github.com/ticketlock/ticketlock/internal/zkwire
           deny:
-            - { pkg: github.com/ticketlock/ticketlock/internal, desc: the library knows nothing of the service }
+            - { pkg: github.com/ticketlock/ticketlock/internal, desc: the library knows nothing of the commands }
+        shared:
+          list-mode: lax
+          files: ["${base-path}/internal/connect/**", "${base-path}/internal/zkwire/**", "${base-path}/internal/sleep/**", "!$test"]
+          allow:
+            - github.com/ticketlock/ticketlock/internal/connect
+            - github.com/ticketlock/ticketlock/internal/sleep
+            - github.com/ticketlock/ticketlock/internal/zkwire
+          deny:
+            - { pkg: github.com/ticketlock/ticketlock, desc: what the products share knows none of them }
+
+        # The two commands know nothing of each other.
+        ticketlock:
+          list-mode: lax
+          files: ["${base-path}/cmd/ticketlock/**", "${base-path}/internal/ticketlock/**", "!$test"]
+          deny:
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd, desc: that is ticketd's }
+        ticketd:
+          list-mode: lax
+          files: ["${base-path}/cmd/ticketd/**", "${base-path}/internal/ticketd/**", "!$test"]
+          deny:
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketlock, desc: that is the ticketlock command's }
+
+        # Within ticketd: httpapi -> office -> {sale, catalogue, ledger, lock}.
         sale:
           list-mode: lax
           files: ["${base-path}/internal/ticketd/sale/*.go", "!$test"]
-          allow: [github.com/ticketlock/ticketlock/internal/ticketd/sale]
           deny:
             - { pkg: github.com/ticketlock/ticketlock, desc: the rules of a sale depend on nothing }
             - { pkg: net, desc: the rules of a sale do no I/O }
@@ -120,25 +149,20 @@ linters:
         ledger:
           list-mode: lax
           files: ["${base-path}/internal/ticketd/ledger/**", "!$test"]
+          allow:
+            - github.com/ticketlock/ticketlock/internal/ticketd/ledger
           deny:
-            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/sale, desc: a store knows no rule of a sale }
-            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/office, desc: the office uses the ledger }
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd, desc: a store knows nothing of what entries mean }
         audit:
           list-mode: lax
           files: ["${base-path}/internal/ticketd/audit/**", "!$test"]
-          deny:
-            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/sale, desc: a checker shares no code with what it checks }
-            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/office, desc: a checker shares no code with what it checks }
-        chaos-check:
-          list-mode: strict
-          files: ["${base-path}/internal/lab/chaos/check/**"]
           allow:
-            - $gostd
-            - github.com/ticketlock/ticketlock/internal/lab/chaos/history
-            - github.com/anishathalye/porcupine
+            - github.com/ticketlock/ticketlock/internal/ticketd/ledger$
+          deny:
+            - { pkg: github.com/ticketlock/ticketlock/internal/ticketd, desc: a checker shares no code with what it checks }
         office:
           list-mode: lax
-          files: ["${base-path}/internal/ticketd/office/**", "!$test"]
+          files: ["${base-path}/internal/ticketd/office/**", "${base-path}/internal/ticketd/catalogue/**", "!$test"]
           deny:
             - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/httpapi, desc: the API uses the office }
             - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/console, desc: the console uses the office }
@@ -150,30 +174,38 @@ linters:
             - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/ledger, desc: the API reaches a store only through the office }
             - { pkg: github.com/ticketlock/ticketlock/lock, desc: the API reaches a lock only through the office }
             - { pkg: github.com/ticketlock/ticketlock/internal/ticketd/console, desc: the console is mounted on the API from outside }
+
+        # Tests and the lab.
         product:
           list-mode: lax
-          files:
-            - $all
-            - "!$test"
-            - "!**/*test/*.go"
-            - "!${base-path}/cmd/ticketlab/**"
-            - "!${base-path}/internal/lab/**"
-            - "!${base-path}/internal/testbed/e2e/**"
+          files: ["$all", "!$test", "!**/*test/*.go", "!${base-path}/cmd/ticketlab/**", "!${base-path}/internal/lab/**", "!${base-path}/internal/testbed/**"]
           deny:
             - { pkg: github.com/ticketlock/ticketlock/internal/lab, desc: the unsafe sellers stay in the lab }
-            - { pkg: github.com/ticketlock/ticketlock/internal/testbed/cluster, desc: only tests and the lab start servers }
+            - { pkg: github.com/ticketlock/ticketlock/internal/testbed, desc: only tests and the lab start servers }
+            - { pkg: github.com/go-zookeeper, desc: it is a peer; the product uses zkwire }
         cluster:
           list-mode: lax
-          files: ["${base-path}/internal/testbed/cluster/**"]
+          files: ["${base-path}/internal/testbed/cluster/**", "!$test"]
           allow:
             - github.com/ticketlock/ticketlock/deploy
             - github.com/ticketlock/ticketlock/internal/testbed/cluster
             - github.com/ticketlock/ticketlock/internal/sleep
           deny:
             - { pkg: github.com/ticketlock/ticketlock, desc: every package's tests import cluster }
+        chaos-check:
+          list-mode: strict
+          files: ["${base-path}/internal/lab/chaos/check/**"]
+          allow:
+            - $gostd
+            - github.com/ticketlock/ticketlock/internal/lab/chaos/history
+            - github.com/anishathalye/porcupine
 
   exclusions:
     presets: [std-error-handling, common-false-positives]
+    rules:
+      # A new kind of event must be decided on wherever the rules switch over kinds.
+      - linters: [exhaustive]
+        path-except: internal/ticketd/sale/
 
 formatters:
   enable: [gofmt]
