@@ -27,6 +27,7 @@ const (
 	WrongTime      Rule = "wrong_time"
 	TwoTickets     Rule = "two_tickets" // of one passenger, on one leg
 	HalfExchange   Rule = "half_exchange"
+	WrongSnapshot  Rule = "wrong_snapshot"
 	NoSuchThing    Rule = "no_such_thing" // an order, class, stop, seat or ticket that does not exist
 )
 
@@ -72,7 +73,7 @@ func (v *Verdict) replay(ctx context.Context, store ledger.Store, name string, p
 		}
 		for _, e := range page.Entries {
 			v.Entries++
-			p := payload{rest: e.Payload}
+			p := payload{id: e.ID, rest: e.Payload}
 			if p.version = p.byte(); p.version < 1 || p.version > 2 {
 				p.fail("it has format version %d, and this release reads versions 1 and 2", p.version)
 			} else {

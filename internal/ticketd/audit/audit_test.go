@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
 
 func soundLedger() [][]byte {
@@ -157,6 +159,17 @@ func TestEveryForgeryOfFormat2IsFound(t *testing.T) {
 		r, err := auditOf(t, before, forged.entry)
 		if err != nil || len(r.Findings) != 1 || r.Findings[0].Rule != forged.rule || !strings.Contains(r.Findings[0].Detail, forged.detail) {
 			t.Errorf("%s %q: report = %+v, %v; want that one finding", forged.rule, forged.detail, r, err)
+		}
+	}
+}
+
+func TestAWrongSnapshotIsFound(t *testing.T) {
+	stored := forgery{payloads: soundLedger()}
+	r, _ := auditOf(t, stored.payloads[:3]...)
+	for position, clean := range map[int64]bool{3: true, 4: false} {
+		stored.snapshot = ledger.Snapshot{At: ledger.Mark{Position: position}, Data: r.sale.snapshot()}
+		if r, err := Sale(t.Context(), stored, Listing{Number: 7}, nil); err != nil || r.Clean() != clean {
+			t.Errorf("with the snapshot of entry 3 at %d: %+v, %v", position, r, err)
 		}
 	}
 }

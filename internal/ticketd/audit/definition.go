@@ -34,6 +34,7 @@ type definition struct {
 	Quotas       []quotaSpec `json:"quotas"`
 	WaitersFirst bool        `json:"waiters_first"`
 
+	text string
 	times
 }
 
@@ -64,7 +65,7 @@ type car struct {
 }
 
 func parseDefinition(text []byte) (*definition, error) {
-	d, decoder := new(definition), json.NewDecoder(bytes.NewReader(text))
+	d, decoder := &definition{text: string(text)}, json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(d); err != nil {
 		return nil, err

@@ -10,11 +10,14 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
 
-// A forgery is a store that has only Read, and one ledger under every name.
+// A forgery is a store that can only be read, and has one ledger under every name.
 type forgery struct {
 	ledger.Store
 	payloads [][]byte
+	snapshot ledger.Snapshot
 }
+
+func (f forgery) Snapshot(context.Context, string) (ledger.Snapshot, error) { return f.snapshot, nil }
 
 func (f forgery) Read(_ context.Context, _ string, after ledger.Mark, _ int) (ledger.Page, error) {
 	page, rest := ledger.Page{After: after, Head: int64(len(f.payloads))}, f.payloads[after.Position:]

@@ -31,6 +31,7 @@ func (s *sale) setQuotas() {
 	for _, c := range s.classes {
 		c.quotas = nil
 	}
+	s.quotas = nil
 	for i, spec := range s.terms.Quotas {
 		at := slices.IndexFunc(s.classes, func(c *class) bool { return spec.Class == "" || c.name == spec.Class })
 		from, to, found := s.terms.stretch(spec.From, spec.To)
@@ -40,7 +41,7 @@ func (s *sale) setQuotas() {
 			continue
 		}
 		c, q := s.classes[at], &quota{from: from, to: to, keep: spec.Keep, release: s.terms.leaves(from) - until.Milliseconds()}
-		c.quotas = append(c.quotas, q)
+		c.quotas, s.quotas = append(c.quotas, q), append(s.quotas, q)
 		for _, seat := range c.seats {
 			q.seats += count(seat.vacantOn(legsBetween(from, to)))
 		}

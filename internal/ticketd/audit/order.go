@@ -74,7 +74,7 @@ func (s *sale) serve(sequence, term int64, seats []int64) {
 	if o == nil {
 		return
 	}
-	if s.paused || s.cancelled {
+	if s.paused || s.cancellation != "" {
 		s.find(WrongTime, "order %d is served while the sale is paused or cancelled", sequence)
 	} else if s.stamp >= s.terms.closesFrom(o.from) && s.version > 1 {
 		s.find(WrongTime, "order %d is served after its journey has closed", sequence)
@@ -102,7 +102,7 @@ func (s *sale) confirm(sequence int64) *order {
 	if o == nil {
 		return nil
 	}
-	if s.cancelled || s.stamp >= s.terms.leaves(o.from) {
+	if s.cancellation != "" || s.stamp >= s.terms.leaves(o.from) {
 		s.find(WrongTime, "order %d is confirmed after its train has left, or was cancelled", sequence)
 	}
 	o.state = confirmed

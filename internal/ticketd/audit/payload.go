@@ -3,11 +3,14 @@ package audit
 import (
 	"encoding/binary"
 	"fmt"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
 
 // A payload reads the primitives of one entry. After a failure it is empty and
 // gives zeros, so a caller need check err only once it has a whole event.
 type payload struct {
+	id      ledger.ID
 	version byte
 	rest    []byte
 	err     error

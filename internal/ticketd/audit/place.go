@@ -85,7 +85,7 @@ func (s *sale) checkIdentity(sequence int64, e placement) {
 
 func (s *sale) checkOpen(sequence int64, o *order) {
 	switch stops := s.terms.Stops; {
-	case s.paused || s.cancelled:
+	case s.paused || s.cancellation != "":
 		s.find(WrongTime, "order %d is placed while the sale is paused or cancelled", sequence)
 	case s.stamp < s.terms.opens:
 		s.find(WrongTime, "order %d is placed before the sale opens", sequence)

@@ -48,7 +48,16 @@ func Sale(ctx context.Context, store ledger.Store, listing Listing, progress Pro
 		Verdict: &r.Verdict, number: listing.Number, keys: map[[16]byte]int64{}, buyers: map[string]*buyer{},
 		passengers: map[int]string{}, travelling: map[string]legSet{}, halves: map[half]bool{},
 	}
-	if err := r.replay(ctx, store, listing.Ledger(), progress, r.sale.entry); err != nil {
+	snapshot, err := store.Snapshot(ctx, listing.Ledger())
+	if err != nil {
+		return nil, err
+	}
+	err = r.replay(ctx, store, listing.Ledger(), progress, func(p *payload) {
+		if r.sale.entry(p); snapshot.At == (ledger.Mark{Position: r.Entries, ID: p.id}) && r.Clean() {
+			r.sale.checkSnapshot(snapshot.Data)
+		}
+	})
+	if err != nil {
 		return nil, err
 	}
 	for _, o := range r.sale.orders {

@@ -3,14 +3,15 @@ package audit
 // A sale is the state that a ledger's entries build up.
 type sale struct {
 	*Verdict
-	number    int64
-	stamp     int64
-	paused    bool
-	cancelled bool
-	version   byte // of the current entry
+	number       int64
+	stamp        int64
+	paused       bool
+	cancellation string
+	version      byte // of the current entry
 
 	terms   *definition // nil before the first define
 	classes []*class
+	quotas  []*quota
 
 	orders  []order  // by sequence, less one
 	tickets []ticket // each order's are consecutive
@@ -103,10 +104,10 @@ func (s *sale) event(p *payload) {
 	case releaseQuotas:
 		s.readList(p) // the stamp says the same
 	case cancelSale:
-		if len(p.string()) == 0 || s.cancelled {
+		earlier := s.cancellation
+		if s.cancellation = string(p.string()); s.cancellation == "" || earlier != "" {
 			s.find(IllegalChange, "the sale is cancelled twice, or without a reason")
 		}
-		s.cancelled = true
 	case move:
 		s.move(p.uint(), s.readList(p))
 	case checkIn:

@@ -156,10 +156,12 @@ func (m *model) define(d Definition) Code {
 	m.definition = d
 	for i := range m.orders {
 		o := &m.orders[i]
-		if o.state == Waiting {
+		switch o.state {
+		case Waiting:
 			o.deadline = earliest(*o.WaitUntil, m.closes(o.From))
-		} else if o.state == Held {
+		case Held:
 			o.deadline = earliest(o.deadline, m.leaves(o.From))
+		default:
 		}
 		if o.live() && o.deadline.Before(m.now) {
 			o.deadline = m.now

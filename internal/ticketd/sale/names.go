@@ -52,10 +52,10 @@ func (d *Definition) between(from, to string, travelled bool) (journey, error) {
 	boarded := -1
 	for i := range d.Stops {
 		stop := &d.Stops[i]
-		if boarded >= 0 && !(travelled && stop.NoDropOff) && destination.has(i, stop) {
+		if boarded >= 0 && (!travelled || !stop.NoDropOff) && destination.has(i, stop) {
 			return journey{uint8(boarded), uint8(i)}, nil
 		}
-		if !(travelled && stop.NoPickup) && origin.has(i, stop) {
+		if (!travelled || !stop.NoPickup) && origin.has(i, stop) {
 			boarded = i
 		}
 	}

@@ -133,6 +133,13 @@ func compare(t *rapid.T, s *Sale, m *model) {
 	}
 	from, to := drawJourney(t, m.definition)
 	counts, _ := s.Availability(from, to)
+	restored, err := ParseSnapshot(s.name, s.number, s.Snapshot())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if again, _ := restored.Availability(from, to); !slices.Equal(again, counts) || !reflect.DeepEqual(restored.Summary(m.now), s.Summary(m.now)) {
+		t.Fatalf("%s-%s: the snapshot has %+v, and the sale %+v", from, to, again, counts)
+	}
 	for _, got := range counts {
 		if _, want := m.onOffer(Purchase{Class: got.Name, From: from, To: to}, m.waiters()); got.Available != want && !m.cancelled {
 			t.Fatalf("%s-%s: %+v, want %d available", from, to, got, want)
@@ -140,10 +147,15 @@ func compare(t *rapid.T, s *Sale, m *model) {
 	}
 }
 
-// A oneLedger is a store that has only Read.
+// A oneLedger is a store that can only be read.
 type oneLedger struct {
 	ledger.Store
 	payloads [][]byte
+	snapshot []byte
+}
+
+func (l oneLedger) Snapshot(context.Context, string) (ledger.Snapshot, error) {
+	return ledger.Snapshot{At: ledger.Mark{Position: int64(len(l.payloads))}, Data: l.snapshot}, nil
 }
 
 func (l oneLedger) Read(_ context.Context, _ string, after ledger.Mark, _ int) (ledger.Page, error) {
@@ -155,7 +167,7 @@ func (l oneLedger) Read(_ context.Context, _ string, after ledger.Mark, _ int) (
 }
 
 func auditOf(t interface{ Fatal(...any) }, entries [][]byte) []audit.Finding {
-	report, err := audit.Sale(context.Background(), oneLedger{payloads: entries}, audit.Listing{Name: "test", Number: 7}, nil)
+	report, err := audit.Sale(context.Background(), oneLedger{payloads: entries, snapshot: replay(t, entries).Snapshot()}, audit.Listing{Name: "test", Number: 7}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
