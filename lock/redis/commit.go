@@ -12,7 +12,7 @@ import (
 // a lock. It ends at the context's deadline or when the lease is closed.
 func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Outcome {
 	outcomes := make([]driver.Outcome, len(changes))
-	err := l.settle(ctx, changes)
+	err := l.resolveDoubts(ctx, changes)
 	if err == nil {
 		err = l.commit(ctx, changes, outcomes)
 	}
@@ -26,7 +26,7 @@ func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Ou
 
 func (l *lease) commit(ctx context.Context, changes []driver.Change, outcomes []driver.Outcome) error {
 	args, reporting := l.encode(changes, outcomes)
-	reply, err := evalNow(ctx, l.calls, commitScript, l.keys, args).Slice()
+	reply, err := l.evalInline(ctx, l.calls, commitScript, l.keys, args).Slice()
 	if err != nil {
 		return classify(err)
 	}
@@ -54,15 +54,15 @@ func (l *lease) encode(changes []driver.Change, outcomes []driver.Outcome) (args
 	defer l.mu.Unlock()
 	args, reporting = make([]any, 4, 4+2*len(changes)), make([]int, 0, len(changes))
 	for _, c := range changes {
-		if s := l.stakes[c.ID]; c.Op == driver.Leave && s != nil {
+		if s := l.claims[c.ID]; c.Op == driver.Leave && s != nil {
 			args = append(args, s.String())
 		}
 	}
 	leaves, lowers := len(args)-4, 0
 	for i, c := range changes {
-		switch s := l.stakes[c.ID]; {
+		switch s := l.claims[c.ID]; {
 		case c.Op == driver.Join:
-			l.stakes[c.ID] = &stake{place: place{driver.Claim{Shape: c.Shape}, c.Name, string(c.Note)}, inDoubt: true}
+			l.claims[c.ID] = &ownClaim{place: place{driver.Claim{Shape: c.Shape}, c.Name, string(c.Note)}, inDoubt: true}
 			args, reporting = append(args, c.Name, l.id+c.ID+c.Shape.String()+"\n"+string(c.Note)), append(reporting, i)
 		case c.Op == driver.Lower && s == nil:
 			outcomes[i].Err = driver.ErrGone
@@ -83,9 +83,9 @@ func (l *lease) record(changes []driver.Change, keyStart string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, c := range changes {
-		switch s := l.stakes[c.ID]; {
+		switch s := l.claims[c.ID]; {
 		case c.Op == driver.Leave:
-			delete(l.stakes, c.ID)
+			delete(l.claims, c.ID)
 		case c.Op == driver.Join:
 			s.Key, s.inDoubt = keyStart+c.ID, false
 		case s != nil:

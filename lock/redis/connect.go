@@ -12,6 +12,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
+	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -28,28 +29,44 @@ func checkModel(client goredis.UniversalClient) error {
 
 // dial returns a new client for the model's servers, whose calls end at their
 // context's deadline. A connection lasts at most maxAge, unless that is zero.
-func dial(model goredis.UniversalClient, maxAge time.Duration) goredis.UniversalClient {
+// check runs on each new one, after the model's own OnConnect.
+func dial(model goredis.UniversalClient, maxAge time.Duration, check onConnect) goredis.UniversalClient {
 	quiet := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	if cluster, ok := model.(*goredis.ClusterClient); ok {
 		o := cluster.Options()
-		return goredis.NewClusterClient(&goredis.ClusterOptions{
+		return redisconn.ReportFull(goredis.NewClusterClient(&goredis.ClusterOptions{
 			Addrs: slices.Clone(o.Addrs), ClusterSlots: o.ClusterSlots, Dialer: o.Dialer, TLSConfig: o.TLSConfig,
-			OnConnect: o.OnConnect, ClientName: o.ClientName, NewClient: o.NewClient,
+			OnConnect: check.after(o.OnConnect), ClientName: o.ClientName, NewClient: o.NewClient,
 			Username: o.Username, Password: o.Password, CredentialsProvider: o.CredentialsProvider,
 			CredentialsProviderContext: o.CredentialsProviderContext, StreamingCredentialsProvider: o.StreamingCredentialsProvider,
 			Protocol: 2, PoolSize: poolSize, ConnMaxLifetime: maxAge, DialerRetries: 1, MaxRetries: -1,
 			ContextTimeoutEnabled: true, DisableIdentity: true, MaintNotificationsConfig: quiet,
-		})
+		}))
 	}
 	o := model.(*goredis.Client).Options()
-	return goredis.NewClient(&goredis.Options{
+	return redisconn.ReportFull(goredis.NewClient(&goredis.Options{
 		Network: o.Network, Addr: o.Addr, DB: o.DB, Dialer: o.Dialer, TLSConfig: o.TLSConfig,
-		OnConnect: o.OnConnect, ClientName: o.ClientName,
+		OnConnect: check.after(o.OnConnect), ClientName: o.ClientName,
 		Username: o.Username, Password: o.Password, CredentialsProvider: o.CredentialsProvider,
 		CredentialsProviderContext: o.CredentialsProviderContext, StreamingCredentialsProvider: o.StreamingCredentialsProvider,
 		Protocol: 2, PoolSize: poolSize, PipelinePoolSize: -1, ConnMaxLifetime: maxAge, DialerRetries: 1, MaxRetries: -1,
 		ContextTimeoutEnabled: true, DisableIdentity: true, MaintNotificationsConfig: quiet,
-	})
+	}))
+}
+
+type onConnect func(context.Context, *goredis.Conn) error
+
+// after returns a function that calls first, unless that is nil, and then f.
+func (f onConnect) after(first onConnect) onConnect {
+	if first == nil {
+		return f
+	}
+	return func(ctx context.Context, conn *goredis.Conn) error {
+		if err := first(ctx, conn); err != nil {
+			return err
+		}
+		return f(ctx, conn)
+	}
 }
 
 // interruptibly returns as soon as ctx ends, whereas go-redis heeds only a deadline
@@ -82,7 +99,7 @@ func classify(err error) error {
 		return fmt.Errorf("%w: %w", driver.ErrRefused, err)
 	}
 	reply, ok := errors.AsType[goredis.Error](err)
-	if !ok || goredis.IsMaxClientsError(err) {
+	if !ok {
 		return err
 	}
 	switch code, _, _ := strings.Cut(reply.Error(), " "); code {

@@ -158,7 +158,6 @@ func TestInspectExplainsThePause(t *testing.T) {
 	t.Parallel()
 	server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"appendfsync everysec"}})
 	client := open(t, server.URL()+"?max_ttl=1h")
-	isBusy(t, client, "x")
 	claims, err := client.Inspect(t.Context(), "x")
 	if ok(t, err); len(claims) != 1 || !strings.Contains(claims[0].Label, "restart") {
 		t.Fatalf("claims = %+v, want one that tells of a restart", claims)
@@ -181,8 +180,8 @@ func TestAPauseOutlastsTheClientThatBeganIt(t *testing.T) {
 	take(t, open(t, server.URL(), lock.WithTTL(time.Hour)), "x")
 	do(t, server, "DEL ticketlock:v1:{locks}:index")
 	ok(t, open(t, server.URL()).Close())
-	if seconds := do(t, server, "TTL ticketlock:v1:{locks}:server"); len(seconds) != len("3600") {
-		t.Fatalf("the record of the pause expires in %s s, before the forgotten holder's lease of an hour", seconds)
+	if pause := do(t, server, "HGET ticketlock:v1:{locks}:server ttl:pause"); pause != fmt.Sprint(time.Hour.Microseconds()) {
+		t.Fatalf("the pause is %s µs, and not the forgotten holder's lease of an hour", pause)
 	}
 }
 
@@ -265,7 +264,12 @@ func TestNothingIsLeftAfterACloseOrACrash(t *testing.T) {
 	link := clustertest.Link(t, server.Addr)
 	take(t, open(t, server.URLAt(link.Addr), lock.WithTTL(2*time.Second)), "x")
 	link.Refuse()
-	eventually(t, "the keys to expire", func() bool { return dump(t, server) == "" })
+	eventually(t, "brief clients, which never want the lock, to clear up", func() bool {
+		brief := open(t, server.URL())
+		time.Sleep(200 * time.Millisecond) // its share of the watch on the dead lease
+		ok(t, brief.Close())
+		return dump(t, server) == ""
+	})
 }
 
 // With leases this long, only a message can wake a waiter in time.
@@ -372,7 +376,6 @@ func TestAClaimInDoubtIsFreedAfterARefusal(t *testing.T) {
 	link := clustertest.Link(t, server.Addr)
 	client := open(t, "redis://app:secret@"+link.Addr, lock.WithTTL(8*time.Second))
 	kept := take(t, client, "kept")
-	eventually(t, "the renewals to have their connection", func() bool { return strings.Count(do(t, server, "CLIENT LIST"), "user=app") >= 3 })
 
 	do(t, server, "ACL SETUSER app off") // turns away new connections only
 	lost := link.LoseReply(func(request []byte) bool { return bytes.Contains(request, []byte("doubted")) })

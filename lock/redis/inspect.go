@@ -35,7 +35,7 @@ func (l *lease) Inspect(ctx context.Context, name string) (records []driver.Reco
 	}
 	now, paused := number(reply[0]), number(reply[1]) > 0
 	if paused {
-		records = append(records, driver.Record{Claim: pauseClaim(), Serial: 1, Note: []byte(pauseNote)})
+		records = append(records, driver.Record{Claim: driver.PauseClaim(), Serial: 1, Note: []byte(pauseNote)})
 	}
 	for _, element := range reply[2:] {
 		marked := text(element)

@@ -1,33 +1,41 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/ticketlock/ticketlock/internal/connect/redisconn"
 	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// reconnectAfter is the pause before a broken subscription is made again.
-const reconnectAfter = 50 * time.Millisecond
+const (
+	reconnectAfter = 50 * time.Millisecond  // before a broken subscription is made again
+	noRoomFor      = 5 * time.Second        // the same, if the server had no room for it
+	pollEvery      = 100 * time.Millisecond // how often waiters look meanwhile
+)
 
-// topic is something to wait for. Word of a claim comes to the inboxes of the
+var errGaveWay = errors.New("the subscription gave its connection to other calls")
+
+// topic is something to wait for. A message about a claim comes to the inboxes of the
 // leases that asked for it; a value or an election has a channel of its own.
 type topic struct{ claim, channel string }
 
-// sleeper is one call that waits.
-type sleeper struct {
+// waiter is one call that waits.
+type waiter struct {
 	changed chan struct{} // its topic has changed
-	doubt   chan struct{} // a message may have been missed
+	recheck chan struct{} // a message may have been missed
 }
 
-// listener keeps a lease's subscription, and wakes those whom a message concerns.
+// listener keeps a lease'w subscription, and wakes those whom a message concerns.
 type listener struct {
 	client goredis.UniversalClient
 	inbox  string
@@ -38,26 +46,40 @@ type listener struct {
 	stop    context.CancelFunc
 	done    sync.WaitGroup
 	started chan error    // how the first attempt to subscribe went
-	steer   chan struct{} // the wanted channels have changed
+	wanted  chan struct{} // the wanted channels have changed
+	yield   chan struct{} // calls need the subscription'w connection
+	polling atomic.Bool   // the server has no connection or no memory to spare for a subscription
 
-	mu       sync.Mutex
-	sleepers map[topic]map[*sleeper]struct{}
+	mu      sync.Mutex
+	waiters map[topic]map[*waiter]struct{}
 }
 
 func listen(client goredis.UniversalClient, inbox string, period time.Duration, owner driver.Owner) *listener {
 	l := &listener{
 		client: client, inbox: inbox, period: period, owner: owner,
-		started: make(chan error, 1), steer: make(chan struct{}, 1), sleepers: make(map[topic]map[*sleeper]struct{}),
+		started: make(chan error, 1), wanted: make(chan struct{}, 1), yield: make(chan struct{}),
+		waiters: make(map[topic]map[*waiter]struct{}),
 	}
 	l.life, l.stop = context.WithCancel(context.Background())
-	l.done.Go(func() {
-		for l.life.Err() == nil {
-			offer(l.started, l.subscribe())
-			sleep.For(l.life, reconnectAfter)
-		}
-	})
+	l.done.Go(l.keepSubscribed)
 	return l
 }
+
+func (l *listener) keepSubscribed() {
+	for l.life.Err() == nil {
+		err, pause := l.subscribe(), reconnectAfter
+		if errors.Is(err, redisconn.ErrFull) || errors.Is(err, errGaveWay) || goredis.IsOOMError(err) {
+			err, pause = nil, noRoomFor
+			l.polling.Store(true)
+			l.recheckAll()
+		}
+		offer(l.started, err)
+		sleep.For(l.life, pause)
+	}
+}
+
+// giveWay ends the subscription for a while, so that a full server has room for a call.
+func (l *listener) giveWay() { offer(l.yield, struct{}{}) }
 
 func offer[T any](to chan<- T, value T) {
 	select {
@@ -77,14 +99,14 @@ func (l *listener) awaitStart(ctx context.Context) error {
 
 // subscribe serves one connection until it fails, or stays silent after a ping.
 func (l *listener) subscribe() error {
-	ctx, cancel := context.WithCancel(l.life)
+	ctx, cancel := context.WithCancelCause(l.life)
 	sub := l.client.Subscribe(ctx, l.inbox)
-	var steering sync.WaitGroup
-	defer steering.Wait()
-	defer cancel()
-	steering.Go(func() {
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer cancel(nil)
+	following.Go(func() {
 		defer sub.Close()
-		l.follow(ctx, sub)
+		cancel(l.follow(ctx, sub))
 	})
 
 	for pinged := false; ; {
@@ -94,24 +116,33 @@ func (l *listener) subscribe() error {
 			err = sub.Ping(ctx)
 		}
 		if err != nil {
-			return err
+			return cmp.Or(context.Cause(ctx), err)
 		}
 		l.deliver(message)
 	}
 }
 
-// follow keeps the subscription to the channels that have sleepers.
-func (l *listener) follow(ctx context.Context, sub *goredis.PubSub) {
+// follow keeps the subscription to the channels that have waiters.
+func (l *listener) follow(ctx context.Context, sub *goredis.PubSub) error {
 	subscribed := make(map[string]bool)
 	for {
 		add, drop := l.difference(subscribed)
-		if len(add) > 0 && sub.Subscribe(ctx, add...) != nil || len(drop) > 0 && sub.Unsubscribe(ctx, drop...) != nil {
-			return
+		var err error
+		if len(add) > 0 {
+			err = sub.Subscribe(ctx, add...)
+		}
+		if len(drop) > 0 && err == nil {
+			err = sub.Unsubscribe(ctx, drop...)
+		}
+		if err != nil {
+			return err
 		}
 		select {
-		case <-l.steer:
+		case <-l.wanted:
+		case <-l.yield:
+			return errGaveWay
 		case <-ctx.Done():
-			return
+			return ctx.Err()
 		}
 	}
 }
@@ -121,12 +152,12 @@ func (l *listener) difference(subscribed map[string]bool) (add, drop []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for channel := range subscribed {
-		if l.sleepers[topic{channel: channel}] == nil {
+		if l.waiters[topic{channel: channel}] == nil {
 			drop = append(drop, channel)
 			delete(subscribed, channel)
 		}
 	}
-	for t := range l.sleepers {
+	for t := range l.waiters {
 		if t.channel != "" && !subscribed[t.channel] {
 			add, subscribed[t.channel] = append(add, t.channel), true
 		}
@@ -138,14 +169,15 @@ func (l *listener) deliver(message any) {
 	switch m := message.(type) {
 	case *goredis.Subscription: // whatever was published before it is lost
 		if m.Channel == l.inbox {
+			l.polling.Store(false)
 			offer(l.started, nil)
-			l.doubtAll()
+			l.recheckAll()
 		} else if m.Kind == "subscribe" {
-			l.wake(topic{channel: m.Channel})
+			l.recheck(topic{channel: m.Channel})
 		}
 	case *goredis.Message:
 		if m.Channel != l.inbox {
-			l.wake(topic{channel: m.Channel})
+			l.recheck(topic{channel: m.Channel})
 		} else if key, ok := strings.CutPrefix(m.Payload, "w"); ok {
 			l.wake(topic{claim: key})
 		} else if id, ok := strings.CutPrefix(m.Payload, "b"); ok {
@@ -154,25 +186,31 @@ func (l *listener) deliver(message any) {
 	}
 }
 
-// wake only raises doubt about a channel, because all databases of a server share it.
+// wake ends the waits on a topic.
 func (l *listener) wake(t topic) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for s := range l.sleepers[t] {
-		if t.channel != "" {
-			offer(s.doubt, struct{}{})
-		} else {
-			offer(s.changed, struct{}{})
-		}
+	for w := range l.waiters[t] {
+		offer(w.changed, struct{}{})
 	}
 }
 
-func (l *listener) doubtAll() {
+// recheck has a topic'w waiters ask the server. A message on a channel proves no
+// more than that, because all databases of a server share their channels.
+func (l *listener) recheck(t topic) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, sleepers := range l.sleepers {
-		for s := range sleepers {
-			offer(s.doubt, struct{}{})
+	for w := range l.waiters[t] {
+		offer(w.recheck, struct{}{})
+	}
+}
+
+func (l *listener) recheckAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, waiters := range l.waiters {
+		for w := range waiters {
+			offer(w.recheck, struct{}{})
 		}
 	}
 }
@@ -180,19 +218,22 @@ func (l *listener) doubtAll() {
 // await blocks until a topic changes. look asks the server how long it is safe
 // to sleep, and returns zero if the change has come.
 func (l *listener) await(ctx context.Context, topics []topic, look func() (time.Duration, error)) error {
-	s := &sleeper{changed: make(chan struct{}, 1), doubt: make(chan struct{}, 1)}
-	l.add(s, topics)
-	defer l.remove(s, topics)
+	w := &waiter{changed: make(chan struct{}, 1), recheck: make(chan struct{}, 1)}
+	l.add(w, topics)
+	defer l.remove(w, topics)
 	for {
-		nap, err := look()
-		if err != nil || nap <= 0 {
+		pause, err := look()
+		if err != nil || pause <= 0 {
 			return err
 		}
+		if l.polling.Load() {
+			pause = min(pause, pollEvery)
+		}
 		select {
-		case <-s.changed:
+		case <-w.changed:
 			return nil
-		case <-s.doubt:
-		case <-time.After(min(nap, l.period)):
+		case <-w.recheck:
+		case <-time.After(min(pause, l.period)):
 		case <-l.life.Done():
 			return driver.ErrExpired
 		case <-ctx.Done():
@@ -211,31 +252,31 @@ func (l *listener) awaitChannel(ctx context.Context, channel string, changed fun
 	})
 }
 
-func (l *listener) add(s *sleeper, topics []topic) {
+func (l *listener) add(w *waiter, topics []topic) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, t := range topics {
-		if l.sleepers[t] == nil {
-			l.sleepers[t] = make(map[*sleeper]struct{})
-			l.resteer(t)
+		if l.waiters[t] == nil {
+			l.waiters[t] = make(map[*waiter]struct{})
+			l.noteWanted(t)
 		}
-		l.sleepers[t][s] = struct{}{}
+		l.waiters[t][w] = struct{}{}
 	}
 }
 
-func (l *listener) remove(s *sleeper, topics []topic) {
+func (l *listener) remove(w *waiter, topics []topic) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, t := range topics {
-		if delete(l.sleepers[t], s); len(l.sleepers[t]) == 0 {
-			delete(l.sleepers, t)
-			l.resteer(t)
+		if delete(l.waiters[t], w); len(l.waiters[t]) == 0 {
+			delete(l.waiters, t)
+			l.noteWanted(t)
 		}
 	}
 }
 
-func (l *listener) resteer(t topic) {
+func (l *listener) noteWanted(t topic) {
 	if t.channel != "" {
-		offer(l.steer, struct{}{})
+		offer(l.wanted, struct{}{})
 	}
 }

@@ -22,12 +22,13 @@ type place struct {
 
 // parsePlace reads what it cannot make sense of as a mutex, which admits nobody.
 func parsePlace(text string) place {
+	text, overdue := strings.CutPrefix(text, "\x01")
 	name, rest, _ := strings.Cut(text, "\x00")
 	if len(rest) < keySize {
 		return place{Claim: driver.Claim{Key: strings.Repeat("?", keySize), Shape: driver.Mutex.Shape()}, name: name}
 	}
 	shape, note, _ := strings.Cut(rest[keySize:], "\n")
-	return place{driver.Claim{Key: rest[:keySize], Shape: driver.ParseShape(shape)}, name, note}
+	return place{driver.Claim{Key: rest[:keySize], Shape: driver.ParseShape(shape), Unconfirmed: overdue}, name, note}
 }
 
 func (p place) String() string { return p.name + "\x00" + p.Key + p.Shape.String() + "\n" + p.note }
@@ -39,13 +40,13 @@ func (p place) serial() int64 {
 	return serial
 }
 
-// pauseClaim heads every queue while a holder that the server has forgotten may still be at work.
-func pauseClaim() driver.Claim { return driver.Claim{Key: "pause", Shape: driver.Mutex.Shape()} }
+// pauseKey is the key of [driver.PauseClaim], and the name of its lease in the scripts.
+const pauseKey = "pause"
 
 // parseQueue takes the element of a reply that lists places, or nil.
 func parseQueue(paused bool, element any) (queue []driver.Claim) {
 	if paused {
-		queue = append(queue, pauseClaim())
+		queue = append(queue, driver.PauseClaim())
 	}
 	places, _ := element.([]any)
 	for _, p := range places {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
+	"github.com/ticketlock/ticketlock/lock/internal/expiry"
 )
 
 func (l *lease) Ahead(ctx context.Context, name, id string) ([]driver.Claim, error) {
@@ -32,13 +33,20 @@ func (l *lease) Await(ctx context.Context, name string, claims []driver.Claim) e
 	if len(claims) == 0 {
 		return l.awaitCandidate(ctx, name)
 	}
-	topics, args := make([]topic, len(claims)), []any{name}
+	topics, args := make([]topic, len(claims)), []any{name, expiry.Checks}
 	for i, c := range claims {
-		topics[i], args = topic{claim: c.Key}, append(args, c.Key, c.String())
+		topics[i], args = topic{claim: c.Key}, append(args, c.Key, c.Shape.String(), c.Unconfirmed)
 	}
 	return l.listener.await(ctx, topics, func() (time.Duration, error) {
-		microseconds, err := l.run(ctx, watchScript, args...).Int64()
-		return time.Duration(microseconds) * time.Microsecond, err
+		if err := l.expireDue(ctx); err != nil {
+			return 0, err
+		}
+		reply, err := l.run(ctx, watchScript, args...).Slice()
+		if err != nil {
+			return 0, err
+		}
+		due := max(l.observe(reply[1:]), time.Millisecond)
+		return min(microseconds(reply[0]), due), nil
 	})
 }
 

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"embed"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 )
@@ -10,13 +11,14 @@ import (
 var sources embed.FS
 
 var (
-	openScript    = withPrelude("open")
-	renewScript   = withPrelude("renew")
-	closeScript   = withPrelude("close")
+	openScript    = withPrelude("leases", "open")
+	renewScript   = withPrelude("leases", "renew")
+	closeScript   = withPrelude("leases", "close")
 	commitScript  = withPrelude("commit")
-	settleScript  = withPrelude("settle")
+	resolveScript = withPrelude("resolve")
+	expireScript  = withPrelude("leases", "expire")
 	aheadScript   = withPrelude("ahead")
-	watchScript   = withPrelude("watch")
+	watchScript   = withPrelude("leases", "watch")
 	claimsScript  = withPrelude("claims")
 	inspectScript = withPrelude("inspect")
 	namesScript   = withPrelude("names")
@@ -25,10 +27,14 @@ var (
 	swapScript    = goredis.NewScript(source("swap"))
 )
 
-// withPrelude lets the script run on a full Redis: claims take little room, and
-// are gone with their leases.
-func withPrelude(name string) *goredis.Script {
-	return goredis.NewScript("#!lua flags=allow-oom\n" + source("prelude") + source(name))
+// withPrelude joins files into a script that may run on a full Redis: claims take
+// little room, and are gone with their leases.
+func withPrelude(names ...string) *goredis.Script {
+	script := "#!lua flags=allow-oom\n" + source("prelude")
+	for _, name := range names {
+		script += source(name)
+	}
+	return goredis.NewScript(script)
 }
 
 func source(name string) string {
@@ -55,10 +61,14 @@ func (l layout) value(name string) string      { return l.prefix + "value:" + na
 func (l layout) inbox(lease string) string     { return l.prefix + "leases:" + lease }
 func (l layout) candidates(name string) string { return l.prefix + "index:" + name }
 
-// number and text read an element of a script's reply.
+// number, microseconds and text read an element of a script's reply.
 func number(element any) int64 {
 	n, _ := element.(int64)
 	return n
+}
+
+func microseconds(element any) time.Duration {
+	return time.Duration(number(element)) * time.Microsecond
 }
 
 func text(element any) string {

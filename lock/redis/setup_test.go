@@ -51,7 +51,7 @@ func TestPermissions(t *testing.T) {
 func TestAnEvictingServerIsRefused(t *testing.T) {
 	t.Parallel()
 	server := clustertest.Redis(t, cluster.RedisOptions{})
-	for _, policy := range []string{"allkeys-lru", "volatile-ttl"} {
+	for _, policy := range []string{"allkeys-lru", "allkeys-random"} {
 		do(t, server, "CONFIG SET maxmemory-policy "+policy)
 		isRefused(t, server.URL(), "maxmemory-policy is "+policy)
 	}
@@ -75,7 +75,7 @@ func TestDiagnoseNamesEachWeaknessAndItsRemedy(t *testing.T) {
 	}
 	finds(0)
 	do(t, server, "CONFIG SET appendfsync everysec")
-	finds(1, "appendfsync is everysec", "appendfsync always")
+	finds(1, "appendfsync is everysec", "must be always")
 	do(t, server, "CONFIG SET maxmemory-policy allkeys-lfu")
 	finds(2, "allkeys-lfu", "noeviction")
 	clustertest.RedisReplica(t, server)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -16,11 +15,11 @@ import (
 // survey is what the servers' settings mean for locks. It covers all masters of
 // a cluster, since a slot may move to any of them.
 type survey struct {
-	evicts     string // the setting by which keys may be evicted, if any
-	forgets    string // the setting by which a restart may lose writes, if any
-	replicated bool
-	sentinel   bool
-	fenced     bool // a master that loses its replicas stops taking writes
+	evicts        string // the setting by which our keys may be evicted, if any
+	forgets       string // the settings by which a restart may lose writes, if any
+	replicated    bool
+	sentinel      bool
+	needsReplicas bool // a master that loses its replicas stops taking writes
 }
 
 func takeSurvey(ctx context.Context, client goredis.UniversalClient) (survey, error) {
@@ -30,50 +29,41 @@ func takeSurvey(ctx context.Context, client goredis.UniversalClient) (survey, er
 			return s, err
 		}
 		for _, m := range masters {
+			if m.Version == "" {
+				return s, fmt.Errorf("%w: the server refuses INFO, which locks need to notice a restart", driver.ErrRefused)
+			} else if m.MajorVersion() < 7 {
+				return s, fmt.Errorf("%w: the server is Redis %s, and locks need 7.0 or later", driver.ErrRefused, m.Version)
+			}
 			s.add(m)
 		}
-		info := goredis.NewInfoCmd(ctx, "info")
-		if err := client.Process(ctx, info); err != nil {
-			return s, fmt.Errorf("locks need INFO to notice a restart: %w", err)
-		}
-		replication := info.Val()["Replication"]
-		s.replicated = s.replicated || replication["repl_backlog_active"] == "1" // also while a replica is out of touch
-		_, s.fenced = replication["min_slaves_good_slaves"]
-		return s, checkVersion(info.Item("Server", "redis_version"))
+		return s, nil
 	})
 }
 
 func (s *survey) add(m redisconn.Settings) {
-	if m.MaxMemoryPolicy != "noeviction" && m.MaxMemoryPolicy != "" {
+	if m.EvictsAnyKey() {
 		s.evicts = "maxmemory-policy is " + m.MaxMemoryPolicy
 	}
-	switch {
-	case m.AppendOnly == "":
-		s.forgets = "CONFIG GET does not reveal appendonly"
-	case m.AppendOnly != "yes":
-		s.forgets = "appendonly is " + m.AppendOnly
-	case m.AppendFsync != "always":
-		s.forgets = "appendfsync is " + m.AppendFsync
-	case m.NoFsyncOnRewrite == "yes":
-		s.forgets = "no-appendfsync-on-rewrite is yes"
+	if risks := m.SyncRisks(); risks != nil {
+		s.forgets = strings.Join(risks, "; ")
 	}
 	s.sentinel = s.sentinel || m.Sentinel
-	s.replicated = s.replicated || m.Sentinel || m.ClusterCanFailOver
+	s.replicated = s.replicated || m.Sentinel || m.ClusterCanFailOver || m.HasReplicas
+	s.needsReplicas = s.needsReplicas || m.NeedsReplicas
 }
 
-func checkVersion(version string) error {
-	first, _, _ := strings.Cut(version, ".")
-	if major, err := strconv.Atoi(first); err == nil && major < 7 {
-		return fmt.Errorf("%w: the server is Redis %s, and locks need 7.0 or later", driver.ErrRefused, version)
-	}
-	return nil
+// weakenedBy reports whether a master's settings no longer give what s found.
+func (s survey) weakenedBy(m redisconn.Settings) bool {
+	return !m.Replica && (m.EvictsAnyKey() || s.forgets == "" && m.SyncRisks() != nil)
 }
+
+const evictionRemedy = "set it to noeviction or a volatile-* policy"
 
 func (s survey) refusal() error {
 	if s.evicts == "" {
 		return nil
 	}
-	return fmt.Errorf("%w: %s, so Redis may delete a lock that is held: set it to noeviction", driver.ErrRefused, s.evicts)
+	return fmt.Errorf("%w: %s, so Redis may delete a lock that is held: %s", driver.ErrRefused, s.evicts, evictionRemedy)
 }
 
 // Diagnose implements [driver.Inspector].
@@ -84,13 +74,11 @@ func (l *lease) Diagnose(ctx context.Context) ([]driver.Finding, error) {
 	}
 	pause := fmt.Sprintf("ends all holds and pauses grants for %v, which is also the longest lease", l.maxTTL)
 	findings := []driver.Finding{
-		when(s.evicts != "", s.evicts+", so Redis may delete a lock that is held",
-			"set maxmemory-policy noeviction, or give locks a Redis of their own"),
-		when(s.forgets != "", s.forgets+", so a restart "+pause,
-			"set appendonly yes, appendfsync always and no-appendfsync-on-rewrite no"),
+		when(s.evicts != "", s.evicts+", so Redis may delete a lock that is held", evictionRemedy),
+		when(s.forgets != "", "a restart can lose writes, so it "+pause, s.forgets),
 		when(s.replicated, "replicas are asynchronous, so a failover "+pause,
 			"guard writes with tokens (package fence), or use ZooKeeper to keep holds through a failover"),
-		when(s.sentinel && !s.fenced, "a master that is cut off along with some clients goes on granting locks beside its successor",
+		when(s.sentinel && !s.needsReplicas, "a master that is cut off along with some clients goes on granting locks beside its successor",
 			"set min-replicas-to-write 1, and min-replicas-max-lag below Sentinel's down-after-milliseconds"),
 	}
 	return slices.DeleteFunc(findings, func(f driver.Finding) bool { return f == driver.Finding{} }), nil

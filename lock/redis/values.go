@@ -10,7 +10,7 @@ import (
 )
 
 func (l *lease) Load(ctx context.Context, name string) (driver.Value, error) {
-	fields, err := eval(ctx, l.calls, loadScript, []string{l.value(name)}).StringSlice()
+	fields, err := l.eval(ctx, l.calls, loadScript, []string{l.value(name)}).StringSlice()
 	if err != nil || fields[0] == "0" {
 		return driver.Value{}, err
 	}
@@ -22,7 +22,7 @@ func (l *lease) Load(ctx context.Context, name string) (driver.Value, error) {
 }
 
 func (l *lease) Swap(ctx context.Context, name string, version int64, data []byte) error {
-	return eval(ctx, l.calls, swapScript, []string{l.value(name)}, version, string(data), rand.Text()).Err()
+	return l.eval(ctx, l.calls, swapScript, []string{l.value(name)}, version, string(data), rand.Text()).Err()
 }
 
 func (l *lease) AwaitValue(ctx context.Context, name string, version int64) error {

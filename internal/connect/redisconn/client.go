@@ -30,7 +30,7 @@ func NewClient(opts redis.UniversalOptions) redis.UniversalClient {
 	opts.ContextTimeoutEnabled = true
 	opts.DisableIdentity = true
 	opts.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	client := redis.NewUniversalClient(&opts)
+	client := ReportFull(redis.NewUniversalClient(&opts))
 	if cluster, ok := client.(*redis.ClusterClient); ok {
 		cluster.AddHook(scriptsOnce{cluster})
 	}

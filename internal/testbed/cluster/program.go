@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 const module = "github.com/ticketlock/ticketlock"
@@ -61,6 +63,22 @@ func (c *Cluster) Build(ctx context.Context, pkg string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(pkg))
 	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", path, module+"/"+pkg)
 	return path, runToEnd(build)
+}
+
+// compileLibrary compiles C source into a library for LD_PRELOAD. macros holds
+// the name and then the text of each string that the source needs.
+func compileLibrary(ctx context.Context, library, source string, macros ...string) error {
+	compiler, err := Find("cc", "gcc")
+	if err != nil {
+		return err
+	}
+	args := []string{"-shared", "-fPIC", "-o", library}
+	for macro := range slices.Chunk(macros, 2) {
+		args = append(args, "-D"+macro[0]+"="+strconv.Quote(macro[1]))
+	}
+	compile := exec.CommandContext(ctx, compiler, append(args, "-x", "c", "-")...)
+	compile.Stdin = strings.NewReader(source)
+	return runToEnd(compile)
 }
 
 // runToEnd runs a short-lived program, and puts its output in any error.

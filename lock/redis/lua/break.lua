@@ -3,6 +3,6 @@ local key = ARGV[3]
 local place = placeOf(ARGV[2], key)
 if place then
   call('HSET', marks, place, 'b' .. sub(call('HGET', marks, place) or '', 2))
-  tell(ownerOf(key), 'b' .. sub(key, 33))
+  notify(ownerOf(key), 'b' .. sub(key, 33))
 end
 return 1

@@ -1,5 +1,5 @@
 -- Arguments: name and key of each claim. Reply: for each, "b" if it is broken, "-" if not, or "" if it is gone.
-if not enter() then return EXPIRED end
+if not checkLease() then return EXPIRED end
 local states = {}
 for i = 2, #ARGV, 2 do
   local place = placeOf(ARGV[i], ARGV[i + 1])

@@ -1,4 +1,5 @@
 -- Arguments: ttl, the longest ttl on a server that can forget, whether it is durable.
+-- Reply: sightings.
 local ttl, longest, durable = ARGV[2], ARGV[3], ARGV[4]
 local now = clock()
 
@@ -20,7 +21,8 @@ local function resumeAt(was, history, promoted)
   elseif durable == '1' then
     return 0
   end
-  local started = math.floor(now / 1e6) - info('server', 'uptime_in_seconds') + 1
+  -- The uptime is negative, and so reads as none, if the clock has gone back.
+  local started = math.floor(now / 1e6) - (info('server', 'uptime_in_seconds') or 0) + 1
   return started * 1e6 + longest
 end
 
@@ -38,9 +40,14 @@ if not (state[1] and intact(state[1])) then
   call('ZADD', index, 0, '')
   call('HSET', marks, '', '')
 end
-call('HSET', server, 'durable', durable)
+
+local resume = tonumber(call('HGET', server, 'resume'))
+if resume > now and not stampOf('pause') then
+  call('ZADD', leases, resume, 'pause')
+  call('HSET', server, 'ttl:pause', resume - now, 'held:pause', 0)
+end
+call('HSET', server, 'durable', durable, 'max_ttl', longest, 'ttl:' .. lease, ttl)
 call('HSETNX', server, 'sent:' .. lease, 0)
 call('HSETNX', server, 'held:' .. lease, 0)
-if tonumber(ttl) > tonumber(longest) then call('HSET', server, 'ttl:' .. lease, ttl) end
 extend(now, ttl)
-return 1
+return overdueSightings(now)

@@ -1,6 +1,5 @@
--- Arguments: ttl.
-local now = enter()
+-- Arguments: ttl. Reply: sightings.
+local now = checkLease()
 if not now then return EXPIRED end
-reap(now)
 extend(now, ARGV[2])
-return 1
+return overdueSightings(now)

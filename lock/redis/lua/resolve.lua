@@ -1,6 +1,6 @@
 -- Arguments: a commit's number, and names. Turns away that commit and all before
 -- it, should they yet come. Reply: the places of the lease's claims on those names.
-local now, _, _, sent = enter()
+local now, _, _, sent = checkLease()
 if not now then return EXPIRED end
 if tonumber(ARGV[2]) > sent then call('HSET', server, 'sent:' .. lease, ARGV[2]) end
 local own = {}

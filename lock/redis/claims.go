@@ -8,16 +8,16 @@ import (
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// stake is what a lease knows of one of its claims. The server has no index by
+// ownClaim is what a lease knows of one of its claims. The server has no index by
 // lease, so it is told each claim's place. The lease's mutex guards it.
-type stake struct {
+type ownClaim struct {
 	place        // without a key until the Join is answered
 	inDoubt bool // a Join or Lower has been sent and not answered
 }
 
-// settle finds out what became of the changed claims whose last reply was lost.
+// resolveDoubts finds out what became of the changed claims whose last reply was lost.
 // The answer is final, since the server then turns away every earlier commit.
-func (l *lease) settle(ctx context.Context, changes []driver.Change) error {
+func (l *lease) resolveDoubts(ctx context.Context, changes []driver.Change) error {
 	doubts, sent := l.doubts(changes)
 	if len(doubts) == 0 {
 		return nil
@@ -26,7 +26,7 @@ func (l *lease) settle(ctx context.Context, changes []driver.Change) error {
 	for _, name := range slices.Compact(slices.Sorted(maps.Values(doubts))) {
 		args = append(args, name)
 	}
-	found, err := l.run(ctx, settleScript, args...).StringSlice()
+	found, err := l.run(ctx, resolveScript, args...).StringSlice()
 	if err != nil {
 		return err
 	}
@@ -35,12 +35,12 @@ func (l *lease) settle(ctx context.Context, changes []driver.Change) error {
 	defer l.mu.Unlock()
 	for _, text := range found {
 		if p := parsePlace(text); doubts[p.id()] != "" {
-			l.stakes[p.id()] = &stake{place: p}
+			l.claims[p.id()] = &ownClaim{place: p}
 			delete(doubts, p.id())
 		}
 	}
 	for id := range doubts {
-		delete(l.stakes, id)
+		delete(l.claims, id)
 	}
 	return nil
 }
@@ -51,7 +51,7 @@ func (l *lease) doubts(changes []driver.Change) (doubts map[string]string, sent 
 	defer l.mu.Unlock()
 	doubts = make(map[string]string)
 	for _, c := range changes {
-		if s := l.stakes[c.ID]; s != nil && s.inDoubt {
+		if s := l.claims[c.ID]; s != nil && s.inDoubt {
 			doubts[c.ID] = s.name
 		}
 	}
@@ -62,7 +62,7 @@ func (l *lease) doubts(changes []driver.Change) (doubts map[string]string, sent 
 func (l *lease) known() (places []place, unanswered []driver.Stake) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for id, s := range l.stakes {
+	for id, s := range l.claims {
 		if s.Key != "" {
 			places = append(places, s.place)
 		} else {
@@ -76,7 +76,7 @@ func (l *lease) known() (places []place, unanswered []driver.Stake) {
 func (l *lease) keyOf(id string) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s := l.stakes[id]; s != nil {
+	if s := l.claims[id]; s != nil {
 		return s.Key
 	}
 	return ""
