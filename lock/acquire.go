@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"time"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
 // request is what a recipe asks for. Recipes differ in little else.
+//
+// A request becomes a waiter in a [line], the line makes a [claim], and the claim
+// grants a [Hold] once the server's queue admits it.
 type request struct {
 	client    *Client
 	name      string
@@ -34,15 +36,16 @@ func (r request) do(ctx context.Context, work func(context.Context) error) error
 	if err != nil {
 		return err
 	}
-	return run(h.Context(), work, h.Unlock)
+	h.scoped = true
+	return run(&h.ctx, work, h.Unlock)
 }
 
 // run does work and unlocks, even after a panic. A release that is merely
 // unconfirmed is not reported: the work was protected, and must not look failed.
 func run(ctx context.Context, work func(context.Context) error, unlock func() error) (err error) {
 	defer func() {
-		if lost := unlock(); errors.Is(lost, ErrLost) {
-			err = errors.Join(lost, err)
+		if failure := unlock(); errors.Is(failure, ErrLost) || errors.Is(failure, ErrRefused) {
+			err = errors.Join(failure, err)
 		}
 	}()
 	return work(ctx)
@@ -62,57 +65,84 @@ func (r request) acquire(ctx, parent context.Context, try bool) (h *Hold, err er
 			trace.Waited(r.name, time.Since(start), err)
 		}(time.Now())
 	}
-	for {
-		if ctx.Err() != nil {
-			return nil, failed("lock", r.name, ended(ctx))
+	for ctx.Err() == nil {
+		if try {
+			h, err = r.try(ctx, parent)
+		} else {
+			h, err = r.wait(ctx, parent, false)
 		}
-		h = newHold(parent, r, try)
-		if err = r.obtain(ctx, h); err != nil {
-			h.end(nil)
-			return nil, failed("lock", r.name, err)
+		if err != nil || h.Remaining() > 0 || r.shape.Kind == driver.Member { // a member never claims twice
+			return h, failed("lock", r.name, err)
 		}
-		if !errors.Is(context.Cause(h.Context()), ErrLost) || parent.Err() != nil || r.shape.Kind == driver.Member {
-			return h, nil
-		}
-		h.release() // lost before the caller even saw it
+		h.release() // it was lost before the caller even saw it
 	}
+	return nil, failed("lock", r.name, ended(ctx))
 }
 
-func (r request) obtain(ctx context.Context, h *Hold) error {
-	if h.try {
-		return r.try(ctx, h)
+// wait stands in line until the request is answered or ctx ends.
+func (r request) wait(ctx, parent context.Context, try bool) (*Hold, error) {
+	w := &waiter{try: try, answered: make(chan struct{})}
+	w.hold.prepare(parent, r.shape.Kind)
+	ln := r.enter(w)
+	select {
+	case <-w.answered:
+	case <-ctx.Done():
+		r.client.giveUp(ln, w, ended(ctx))
 	}
-	if err := r.enter(h); err != nil {
-		return err
+	if w.err == nil {
+		return &w.hold, nil
 	}
-	return h.wait(ctx)
+	w.hold.ctx.cancel(nil)
+	if w.withdrawn != nil { // the next caller must not find our claim in the way
+		_ = w.withdrawn.awaitGone(ctx) // it goes on leaving in any case
+	}
+	return nil, w.err
 }
 
-func (r request) enter(h *Hold) error {
+// enter returns the line that it put the waiter in, or nil if it could answer without one.
+func (r request) enter(w *waiter) *line {
 	c := r.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.life.Err() != nil {
-		return ErrClosed
-	}
-	outer, err := r.underOwnHold(h.outer)
+	outer, err := r.underOwnHold(w.hold.outer)
 	switch {
+	case c.life.Err() != nil:
+		w.answer(ErrClosed)
 	case err != nil:
-		return err
+		w.answer(err)
 	case outer != nil:
-		outer.claim.attach(h, outer.token)
+		outer.claim.attach(w, outer.token)
 	default:
-		c.lineFor(r).enter(h)
+		ln := c.lineFor(r)
+		ln.add(w)
+		ln.update()
+		return ln
 	}
 	return nil
 }
 
+// giveUp answers a waiter whose context has ended. An answer that came first stands.
+func (c *Client) giveUp(ln *line, w *waiter, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case w.place == nil:
+		return
+	case c.failure != nil || c.lease.ctx.Err() != nil:
+		cause = fmt.Errorf("%w: %w", cause, unavailable(c.failure))
+	case ln.pendingIs(paused):
+		cause = fmt.Errorf("%w: %w", cause, errPaused)
+	}
+	ln.remove(w).answer(cause)
+	ln.update()
+}
+
 // underOwnHold looks among the holds that a context carries for one to enter,
-// and fails if they would keep the request waiting forever.
+// and fails if they would keep the request waiting forever. It needs the client's mutex.
 func (r request) underOwnHold(innermost *Hold) (*Hold, error) {
 	var own []driver.Claim
 	for h := innermost; h != nil; h = h.outer {
-		if h.client != r.client || h.name != r.name || h.unlocked {
+		if h.client() != r.client || h.Name() != r.name || h.unlocked {
 			continue
 		}
 		switch kind := h.claim.shape.Kind; {
@@ -134,99 +164,4 @@ func (r request) underOwnHold(innermost *Hold) (*Hold, error) {
 		return nil, ErrAlreadyHeld
 	}
 	return nil, nil
-}
-
-// wait returns the line's answer. An answer that races the end of ctx wins.
-func (h *Hold) wait(ctx context.Context) error {
-	select {
-	case err := <-h.answer:
-		return err
-	case <-ctx.Done():
-	}
-	cause := ended(ctx)
-	c := h.client
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	ln := h.line
-	if ln == nil {
-		return <-h.answer
-	}
-	ln.remove(h)
-	ln.settle()
-	if c.failure != nil || c.lease.ctx.Err() != nil {
-		return fmt.Errorf("%w: %w", cause, unavailable(c.failure))
-	}
-	return cause
-}
-
-// try waits for the backend's answer, for at most a lease, but never for a holder.
-func (r request) try(ctx context.Context, h *Hold) error {
-	c := r.client
-	bounded, cancel := context.WithTimeout(ctx, c.TTL())
-	defer cancel()
-	err := r.peek(bounded, h)
-	if err == nil {
-		err = r.enter(h)
-	}
-	if err == nil {
-		err = h.wait(bounded)
-	}
-	if cl := h.withdrawn; cl != nil { // the next caller must not find our claim in the way
-		cl.awaitLeft(bounded)
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.busy.set(r.name, errors.Is(err, ErrBusy))
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return unavailable(c.failure)
-	}
-	return err
-}
-
-// peek reads a queue that was busy last time, before any claim is made. Else a
-// crowd that polls could keep a free lock busy with claims about to be withdrawn.
-func (r request) peek(ctx context.Context, h *Hold) error {
-	if !r.worthPeeking(h) {
-		return nil
-	}
-	queue, err := r.client.queue(ctx, r.name)
-	if err == nil {
-		err = agree(queue, r.shape)
-	}
-	if err == nil && len(blockers(queue, r.shape)) > 0 {
-		return ErrBusy
-	}
-	return err
-}
-
-func (r request) worthPeeking(h *Hold) bool {
-	c := r.client
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if outer, err := r.underOwnHold(h.outer); outer != nil || err != nil {
-		return false
-	}
-	return c.busy.has(r.name) && c.lines[lineKey{name: r.name, shape: r.shape}] == nil
-}
-
-// busyHints remembers, in fixed space, names on which a try lately failed. A wrong hint costs one read.
-type busyHints [256]uint32
-
-func (b *busyHints) slot(name string) (slot *uint32, mark uint32) {
-	sum := crc32.ChecksumIEEE([]byte(name))
-	return &b[sum%uint32(len(b))], sum | 1
-}
-
-func (b *busyHints) has(name string) bool {
-	slot, mark := b.slot(name)
-	return *slot == mark
-}
-
-func (b *busyHints) set(name string, busy bool) {
-	if slot, mark := b.slot(name); busy {
-		*slot = mark
-	} else if *slot == mark {
-		*slot = 0
-	}
 }

@@ -28,6 +28,34 @@ func blockers(ahead []driver.Claim, mine driver.Shape) []driver.Claim {
 	return nil
 }
 
+// standing is where a claim stands behind the claims ahead of it.
+type standing uint8
+
+const (
+	unblocked standing = iota // they leave room for it
+	busy                      // claims that are known to be alive keep it out
+	paused                    // the backend has yet to find out whether a holder keeps it out
+)
+
+// judge returns a claim's standing, and the claims whose change could alter it.
+//
+// Claims behind an unconfirmed one prove no holder: they may be only tries that
+// wait as ours does. So only those before it can make a lock busy.
+func judge(ahead []driver.Claim, mine driver.Shape) (standing, []driver.Claim) {
+	waitFor := blockers(ahead, mine)
+	if len(waitFor) == 0 {
+		return unblocked, nil
+	}
+	i := slices.IndexFunc(ahead, func(c driver.Claim) bool { return c.Unconfirmed })
+	if i < 0 || len(blockers(ahead[:i], mine)) > 0 {
+		return busy, waitFor
+	}
+	if !slices.Contains(waitFor, ahead[i]) {
+		waitFor = slices.Concat(ahead[i:i+1], waitFor)
+	}
+	return paused, waitFor
+}
+
 // agree fails if a claim ahead is of the same recipe but another size.
 func agree(ahead []driver.Claim, mine driver.Shape) error {
 	for _, c := range ahead {

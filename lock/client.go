@@ -23,8 +23,11 @@ type Client struct {
 	workers sync.WaitGroup
 	closing func() error
 	writers writerGates
+	seats   *seats
+	unfreed error // why the last lease's claims may remain; read once the workers are done
 
-	// mu guards the fields below, and all lines, claims and leases.
+	// mu guards the fields below, and all lines, claims, holds and leases. No I/O
+	// is done under it.
 	mu      sync.Mutex
 	lease   *lease // the latest, which may be lost
 	lines   map[lineKey]*line
@@ -44,10 +47,14 @@ func New(ctx context.Context, backend driver.Backend, options ...Option) (*Clien
 	if err != nil {
 		return nil, errors.Join(err, backend.Close())
 	}
+	if config.listOnly {
+		backend = listOnly{backend}
+	}
 	c := &Client{
 		config:  config,
 		backend: backend,
-		note:    ownerNote(config.label),
+		note:    ownerNote(config.label, seat{}),
+		seats:   newSeats(),
 		lines:   make(map[lineKey]*line),
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -73,7 +80,8 @@ func openFailure(ctx context.Context, err error) error {
 
 // Close fails all waiters with [ErrClosed], ends all holds with both ErrClosed
 // and [ErrLost], and frees their locks at once: stop work under them first. If
-// the backend cannot be reached, they are freed when the lease expires.
+// the backend does not confirm that, Close fails with [ErrUnavailable], and they
+// are freed when the lease expires.
 func (c *Client) Close() error { return c.closing() }
 
 func (c *Client) close() error {
@@ -82,7 +90,7 @@ func (c *Client) close() error {
 	c.failWaiters(ErrClosed)
 	c.mu.Unlock()
 	c.workers.Wait()
-	return c.backend.Close()
+	return errors.Join(c.unfreed, c.backend.Close())
 }
 
 // TTL is the length of lease that the backend granted.
@@ -114,13 +122,18 @@ func (c *Client) timing() timing {
 
 // keepLeases replaces each lease when it is lost, until Close.
 func (c *Client) keepLeases(l *lease) {
-	for l != nil {
+	for ; l != nil; l = c.nextLease(l.timing) {
 		l.keep()
-		c.workers.Go(l.retire)
-		l = c.nextLease(l.timing)
+		if c.life.Err() == nil {
+			lost := l
+			c.workers.Go(func() { _ = lost.retire() }) // its holders have been told
+		} else if err := l.retire(); err != nil {
+			c.unfreed = fmt.Errorf("close: locks stay held until their lease expires: %w", err)
+		}
 	}
 }
 
+// nextLease retries opening a lease until it has one, or returns nil at Close.
 func (c *Client) nextLease(t timing) *lease {
 	for pause := t.retryAfter(); sleep(c.life, pause/2+rand.N(pause/2)); pause = min(2*pause, t.renewEvery(), time.Second) {
 		l, err := c.openLease(c.life)
@@ -143,13 +156,15 @@ func (c *Client) adopt(l *lease) {
 	defer c.mu.Unlock()
 	c.lease, c.failure = l, nil
 	for _, ln := range c.lines {
-		ln.settle()
+		ln.update()
 	}
 }
 
+// failWaiters needs the client's mutex.
 func (c *Client) failWaiters(err error) {
 	for _, ln := range c.lines {
 		ln.fail(err)
+		ln.update()
 	}
 }
 
@@ -164,14 +179,12 @@ func (c *Client) report(problem string, err error) {
 	}
 }
 
-// sleep reports whether the whole time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
+// announceLoss logs and traces holds that have just been lost. The mutex must not be held.
+func (c *Client) announceLoss(holds []*Hold) {
+	for _, h := range holds {
+		c.log.Warn("lock lost", "name", h.Name(), "token", h.token, "cause", h.lost)
+		if c.trace != nil {
+			c.trace.Lost(h.Name())
+		}
 	}
 }

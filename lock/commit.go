@@ -15,7 +15,7 @@ type write struct {
 	claim *claim
 }
 
-// outbox collects the writes that arise while a group is in flight.
+// outbox collects the writes that arise while a group is in flight. It is guarded by the client's mutex.
 type outbox struct {
 	joins   []write
 	others  []write
@@ -35,20 +35,23 @@ func (o *outbox) put(w write) {
 	}
 }
 
+// retry puts a write back, to be sent again after a pause.
+func (o *outbox) retry(w write) { o.retries = append(o.retries, w) }
+
 // take appends the next group: releases first, then one join a name, since the
 // claims of one ZooKeeper multi share their serial. named is scratch space.
 func (o *outbox) take(group []write, named map[string]bool) []write {
 	group, o.others = takeWhere(group, o.others, func(write) bool { return true })
 	clear(named)
 	group, o.joins = takeWhere(group, o.joins, func(w write) bool {
-		first := !named[w.claim.name]
-		named[w.claim.name] = true
+		first := !named[w.claim.line.name]
+		named[w.claim.line.name] = true
 		return first
 	})
 	return group
 }
 
-// takeWhere moves the writes that fit from the front of pending to the group, and drops those not wanted any more.
+// takeWhere moves the writes that fit from the front of pending to the group, and drops those no longer needed.
 func takeWhere(group, pending []write, fits func(write) bool) (grown, rest []write) {
 	rest = pending[:0]
 	for i, w := range pending {
@@ -59,7 +62,7 @@ func takeWhere(group, pending []write, fits func(write) bool) (grown, rest []wri
 			return group, append(rest, pending[i:]...)
 		}
 		switch {
-		case !w.claim.wants(w.op):
+		case !w.claim.needs(w.op):
 		case fits(w):
 			group = append(group, w)
 		default:
@@ -74,10 +77,10 @@ func takeWhere(group, pending []write, fits func(write) bool) (grown, rest []wri
 // lone write goes at once, and those that arise meanwhile form the next group.
 type committer struct {
 	*lease
-	group   []write
-	changes []driver.Change
-	named   map[string]bool
-	retry   <-chan time.Time
+	group    []write
+	changes  []driver.Change
+	named    map[string]bool
+	retryDue <-chan time.Time // nil unless there are retries
 }
 
 func (l *lease) commitGroups() {
@@ -89,17 +92,18 @@ func (l *lease) commitGroups() {
 		}
 		select {
 		case <-l.outbox.ready:
-		case <-c.retry:
-			c.resend()
+		case <-c.retryDue:
+			c.requeueRetries()
 		case <-l.ctx.Done():
 		}
 	}
 }
 
+// gather takes the next group from the outbox, and reports whether there is one.
 func (c *committer) gather() bool {
 	select {
-	case <-c.retry: // a steady stream of new writes must not starve the retries
-		c.resend()
+	case <-c.retryDue: // a steady stream of new writes must not starve the retries
+		c.requeueRetries()
 	default:
 	}
 	c.client.mu.Lock()
@@ -112,11 +116,11 @@ func (c *committer) gather() bool {
 	return len(c.group) > 0
 }
 
-func (c *committer) resend() {
+func (c *committer) requeueRetries() {
 	c.client.mu.Lock()
 	defer c.client.mu.Unlock()
 	c.outbox.others = append(c.outbox.others, c.outbox.retries...)
-	c.outbox.retries, c.retry = nil, nil
+	c.outbox.retries, c.retryDue = nil, nil
 }
 
 func (c *committer) commit() {
@@ -152,14 +156,21 @@ func (c *committer) waiting() int {
 func (c *committer) apply(outcomes []driver.Outcome) {
 	c.client.mu.Lock()
 	defer c.client.mu.Unlock()
-	if c.ctx.Err() != nil {
+	if c.ctx.Err() != nil { // the claims went with the lease
 		return
 	}
 	for i, w := range c.group {
-		w.claim.committed(w.op, outcomes[i])
+		switch w.op {
+		case driver.Join:
+			w.claim.onJoined(outcomes[i])
+		case driver.Leave:
+			w.claim.onLeft(outcomes[i].Err)
+		case driver.Lower:
+			w.claim.onLowered(outcomes[i].Err)
+		}
 	}
-	if c.retry == nil && len(c.outbox.retries) > 0 {
-		c.retry = time.After(c.retryAfter())
+	if c.retryDue == nil && len(c.outbox.retries) > 0 {
+		c.retryDue = time.After(c.retryAfter())
 	}
 }
 

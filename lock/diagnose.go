@@ -24,15 +24,16 @@ type Diagnosis struct {
 
 // Diagnose times the backend and reads the settings that weaken its guarantees.
 func (c *Client) Diagnose(ctx context.Context) (Diagnosis, error) {
-	d, err := ask(ctx, c, func(ctx context.Context, remote driver.Lease) (d Diagnosis, err error) {
+	var d Diagnosis
+	err := c.retry(ctx, func(ctx context.Context, remote driver.Lease) (err error) {
 		start := time.Now()
 		if _, err = remote.Renew(ctx); err != nil {
-			return d, err
+			return err
 		}
 		t := timing{remote.TTL()}
 		d = Diagnosis{RoundTrip: time.Since(start), RequestedTTL: c.ttl, TTL: t.ttl, Margin: t.margin()}
 		d.Findings, err = remote.Diagnose(ctx)
-		return d, err
+		return err
 	})
 	if err != nil {
 		return Diagnosis{}, fmt.Errorf("diagnose: %w", err)

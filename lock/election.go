@@ -70,34 +70,29 @@ func (e *Election) Leader(ctx context.Context) (Leader, error) {
 // with an error when ctx does.
 func (e *Election) Observe(ctx context.Context) iter.Seq2[Leader, error] {
 	return func(yield func(Leader, error) bool) {
-		for last := (Leader{Token: -1}); ; {
-			queue, err := outlast(ctx, func(ctx context.Context) ([]driver.Record, error) {
-				return e.client.records(ctx, e.name)
-			})
+		last := Leader{Token: -1}
+		err := e.client.follow(ctx, func() (call, error) {
+			queue, err := e.client.records(ctx, e.name)
 			if leader := leaderOf(queue); err == nil && leader != last {
 				if last = leader; !yield(leader, nil) {
-					return
+					return nil, nil
 				}
 			}
-			if err == nil {
-				err = e.awaitChange(ctx, queue)
-			}
-			if err != nil {
-				yield(Leader{}, failed("observe", e.name, err))
-				return
-			}
+			return e.awaitChange(queue), err
+		})
+		if err != nil {
+			yield(Leader{}, failed("observe", e.name, err))
 		}
 	}
 }
 
-func (e *Election) awaitChange(ctx context.Context, queue []driver.Record) error {
+// awaitChange waits for the head of the queue to go, or for a first candidate.
+func (e *Election) awaitChange(queue []driver.Record) call {
 	var first []driver.Claim
 	if slices.ContainsFunc(queue, func(r driver.Record) bool { return r.Kind == driver.Candidate }) {
 		first = []driver.Claim{queue[0].Claim}
 	}
-	return await(ctx, e.client, func(ctx context.Context, remote driver.Lease) error {
-		return remote.Await(ctx, e.name, first)
-	})
+	return func(ctx context.Context, remote driver.Lease) error { return remote.Await(ctx, e.name, first) }
 }
 
 func leaderOf(queue []driver.Record) Leader {

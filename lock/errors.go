@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	// ErrBusy means that a lock could not be had without waiting.
+	// ErrBusy means that a lock could not be had without waiting for its holder.
 	ErrBusy = errors.New("lock is busy")
 	// ErrLost means that a hold ended before its Unlock.
 	ErrLost = errors.New("lock was lost")
@@ -21,13 +21,34 @@ var (
 	ErrCapacity = errors.New("clients disagree on the capacity")
 	// ErrInvalid means that a name, option or argument makes no sense.
 	ErrInvalid = errors.New("invalid")
-	// ErrUnavailable means that the backend did not answer in time.
+	// ErrUnavailable means that the backend did not answer in time, or is sitting out a pause.
 	ErrUnavailable = errors.New("backend is unavailable")
 	// ErrRefused means that the backend answered no, and that trying again will not help.
 	ErrRefused = driver.ErrRefused
 	// ErrClosed means that the client has been closed.
 	ErrClosed = errors.New("client is closed")
 )
+
+// RecipeError means that another library uses the name with a recipe that would
+// hold beside ours, and says which recipe to use. It wraps [ErrRefused]. If it
+// ends a hold, the cause wraps [ErrLost] too.
+type RecipeError = driver.RecipeError
+
+// Why a lease or a barrier's member was lost.
+var (
+	errNotRenewed = fmt.Errorf("%w: its lease was not renewed in time", ErrLost)
+	errExpired    = fmt.Errorf("%w: the server ended its lease", ErrLost)
+	errClosed     = fmt.Errorf("%w: %w", ErrLost, ErrClosed)
+	errInDoubt    = fmt.Errorf("%w: the backend failed while it was joining", ErrLost)
+)
+
+// Why a claim was revoked.
+var (
+	errBroken  = errors.New("it was broken")
+	errRemoved = errors.New("its claim was removed from the server")
+)
+
+var errPaused = fmt.Errorf("%w: it grants nothing until a lease that may still be in use has run out", ErrUnavailable)
 
 // failed names the operation and the name in an error, if there is one.
 func failed(op, name string, err error) error {

@@ -1,11 +1,11 @@
 package lock
 
 import (
-	"container/list"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
@@ -13,36 +13,35 @@ import (
 
 // Hold is one grant of a lock. Any goroutine may use and unlock it.
 type Hold struct {
-	client  *Client
-	name    string
+	// Fixed by the time that the caller has the hold.
+	claim   *claim
+	token   int64
 	kind    driver.Kind
-	outer   *Hold // the hold under whose context this one was requested
-	ctx     holdContext
-	end     context.CancelCauseFunc
-	granted time.Time // set only for a trace
+	outer   *Hold       // the hold under whose context this one was requested
+	granted time.Time   // set only for a trace
+	ctx     holdContext // ends with the hold
+	scoped  bool        // ctx is the one that Do gives to its work, so it also ends with Do's
 
-	// While it waits, guarded by the client's mutex.
-	try       bool
-	line      *line
-	place     *list.Element
-	answer    chan error
-	withdrawn *claim // what a failed try has yet to take back
+	// A scoped hold gets a context of its own only if someone asks, since few do.
+	unscope  sync.Once
+	unscoped context.Context
 
-	// Once it is granted. Only the last four change, under the client's mutex.
-	claim    *claim
-	token    int64
-	index    int // in claim.holds
+	over atomic.Bool // it is lost or unlocked
+
+	// Guarded by the client's mutex.
+	index    int            // in claim.holds
+	derived  []*holdContext // further contexts that end with it
 	lost     error
 	unlocked bool
-	last     bool // its Unlock made the claim leave
+	last     bool // its Unlock has to wait for the claim to leave
 }
 
-func newHold(parent context.Context, r request, try bool) *Hold {
-	h := &Hold{client: r.client, name: r.name, kind: r.shape.Kind, outer: Held(parent), try: try, answer: make(chan error, 1)}
-	h.ctx.hold = h
-	h.ctx.Context, h.end = context.WithCancelCause(parent)
-	return h
+func (h *Hold) prepare(parent context.Context, kind driver.Kind) {
+	h.kind, h.outer, h.ctx.hold = kind, Held(parent), h
+	h.ctx.Context, h.ctx.cancel = context.WithCancelCause(parent)
 }
+
+func (h *Hold) client() *Client { return h.claim.lease.client }
 
 // Held returns the innermost hold that ctx derives from, or nil.
 func Held(ctx context.Context) *Hold {
@@ -51,12 +50,19 @@ func Held(ctx context.Context) *Hold {
 }
 
 // Name is the name of the lock.
-func (h *Hold) Name() string { return h.name }
+func (h *Hold) Name() string { return h.claim.line.name }
 
 // Context ends, with a cause that wraps [ErrLost], before anyone else can be
 // granted the lock. It also ends at Unlock. It has the values of the context
-// that the lock was requested with.
-func (h *Hold) Context() context.Context { return &h.ctx }
+// that the lock was requested with, but does not end with it: work in Do that
+// has been asked to stop can finish under Held(ctx).Context().
+func (h *Hold) Context() context.Context {
+	if !h.scoped {
+		return &h.ctx
+	}
+	h.unscope.Do(func() { h.unscoped = h.derive(context.WithoutCancel(&h.ctx)) })
+	return h.unscoped
+}
 
 // Token is above that of every earlier hold of this name that this one excludes.
 // A store that refuses tokens older than the newest it has seen is safe even
@@ -64,19 +70,20 @@ func (h *Hold) Context() context.Context { return &h.ctx }
 func (h *Hold) Token() int64 { return h.token }
 
 // Remaining is how long the hold is sure to last if its lease is never renewed
-// again, unless it is broken. It is 0 once the hold has ended.
+// again, unless it is broken. It is 0 once the hold is lost or unlocked.
 func (h *Hold) Remaining() time.Duration {
-	if h.ctx.Err() != nil {
+	if h.over.Load() {
 		return 0
 	}
-	return max(0, h.claim.lease.remaining(time.Now()))
+	return max(0, h.claim.lease.remaining())
 }
 
 // Unlock ends the hold's context and frees the lock. Calling it again does no harm.
 //
 // It fails with [ErrLost] if the hold ended earlier. It fails with
 // [ErrUnavailable] if the backend does not confirm the release within half a
-// lease or 5 s; the hold was good, and the client goes on trying to free the lock.
+// lease or 5 s, or with [ErrRefused] if it refuses the release for that long.
+// The hold was then good, and the client goes on trying to free the lock.
 func (h *Hold) Unlock() error { return unlock(context.Background(), h) }
 
 // unlock releases holds together, and waits for the server no longer than ctx lasts.
@@ -92,8 +99,15 @@ func unlock(ctx context.Context, holds ...*Hold) error {
 	}
 	var errs []error
 	for _, h := range holds {
-		if err := h.outcome(ctx); err != nil {
-			errs = append(errs, failed("unlock", h.name, err))
+		var err error
+		if h.last {
+			err = h.claim.awaitGone(ctx)
+		}
+		if h.lost != nil {
+			err = h.lost
+		}
+		if err != nil {
+			errs = append(errs, failed("unlock", h.Name(), err))
 		}
 	}
 	return errors.Join(errs...)
@@ -101,54 +115,50 @@ func unlock(ctx context.Context, holds ...*Hold) error {
 
 // release does the local part of Unlock, once, and reports whether the server has to act too.
 func (h *Hold) release() bool {
-	c, cl := h.client, h.claim
+	c := h.client()
 	c.mu.Lock()
 	if h.unlocked {
 		defer c.mu.Unlock()
 		return h.last
 	}
 	now := time.Now()
-	overdue := h.lost == nil && !cl.lease.alive(now)
+	overdue := h.lost == nil && !h.claim.lease.alive(now)
 	if overdue {
 		h.lost = errNotRenewed
 	}
-	h.end(h.lost) // before any successor is granted
-	h.unlocked, h.last = true, cl.detach(h, now)
+	h.end() // before any successor is granted
+	h.unlocked, h.last = true, h.claim.onUnlocked(h, now)
 	c.mu.Unlock()
 
 	if overdue {
-		c.announce([]*Hold{h}, errNotRenewed)
+		c.announceLoss([]*Hold{h})
 	}
 	if !h.granted.IsZero() {
-		c.trace.Unlocked(h.name, now.Sub(h.granted))
+		c.trace.Unlocked(h.Name(), now.Sub(h.granted))
 	}
 	return h.last
 }
 
-func (h *Hold) outcome(ctx context.Context) error {
-	confirmed := !h.last || h.claim.awaitLeft(ctx)
-	switch {
-	case h.lost != nil:
-		return h.lost
-	case !confirmed:
-		return fmt.Errorf("%w: the release is not confirmed yet", ErrUnavailable)
+// end ends the hold's contexts, with h.lost as their cause. It needs the client's mutex.
+func (h *Hold) end() {
+	h.over.Store(true)
+	h.ctx.cancel(h.lost)
+	for _, ctx := range h.derived {
+		ctx.cancel(h.lost)
 	}
-	return nil
 }
 
-// awaitLeft reports whether the claim left before its lease or ctx ended.
-func (cl *claim) awaitLeft(ctx context.Context) bool {
-	select {
-	case <-cl.left:
-	case <-cl.lease.ctx.Done():
-	case <-ctx.Done():
+// derive returns a context that carries the hold, and ends with it or with parent.
+func (h *Hold) derive(parent context.Context) context.Context {
+	ctx := &holdContext{hold: h}
+	ctx.Context, ctx.cancel = context.WithCancelCause(parent)
+	c := h.client()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if h.derived = append(h.derived, ctx); h.over.Load() {
+		ctx.cancel(h.lost)
 	}
-	select {
-	case <-cl.left:
-		return true
-	default:
-		return false
-	}
+	return ctx
 }
 
 type heldKey struct{}
@@ -157,22 +167,23 @@ type heldKey struct{}
 // wakes from a pause cannot see a live context before the lease's timer fires.
 type holdContext struct {
 	context.Context
-	hold *Hold
+	cancel context.CancelCauseFunc
+	hold   *Hold
 }
 
-func (c *holdContext) refresh() {
-	if h := c.hold; h.claim.lease.remaining(time.Now()) <= 0 {
-		h.end(errNotRenewed)
+func (c *holdContext) endIfOverdue() {
+	if c.hold.claim.lease.remaining() <= 0 {
+		c.cancel(errNotRenewed)
 	}
 }
 
 func (c *holdContext) Err() error {
-	c.refresh()
+	c.endIfOverdue()
 	return c.Context.Err()
 }
 
 func (c *holdContext) Done() <-chan struct{} {
-	c.refresh()
+	c.endIfOverdue()
 	return c.Context.Done()
 }
 

@@ -28,6 +28,8 @@ var (
 type Claim struct {
 	Holding bool
 	// Kind is "mutex", "read", "write", "slots", "candidate" or "member".
+	// It is "pause" for the stand-in of holders that the server may have forgotten,
+	// whose Label says why.
 	Kind             string
 	Weight, Capacity int64
 	// Token is that of the claim's first hold. It names the claim to [Client.Break], as those of its later holds do.
@@ -40,6 +42,10 @@ type Claim struct {
 	Label   string
 	Broken  bool
 	Foreign bool // made by another library, such as Curator
+	// Recipe is the other library's name for a foreign claim's recipe, if it is known.
+	Recipe string
+	// Unconfirmed means that its lease looks expired, and the backend is making sure.
+	Unconfirmed bool
 }
 
 // owner is the note in a claim.
@@ -47,12 +53,21 @@ type owner struct {
 	Host  string `json:"host"`
 	PID   int    `json:"pid"`
 	Label string `json:"label,omitempty"`
+	Seat  seat   `json:"seat,omitzero"` // of a barrier's member
 }
 
-func ownerNote(label string) []byte {
+func ownerNote(label string, at seat) []byte {
 	host, _ := os.Hostname() // a claim is as good without it
-	note, _ := json.Marshal(owner{host, os.Getpid(), label})
+	note, _ := json.Marshal(owner{host, os.Getpid(), label, at})
 	return note
+}
+
+// ownerOf reads a claim's note. One that is not ours to parse becomes the label.
+func ownerOf(r driver.Record) (who owner) {
+	if r.Foreign || r.Kind == driver.Candidate || json.Unmarshal(r.Note, &who) != nil {
+		return owner{Label: strings.ToValidUTF8(string(r.Note), "\uFFFD")}
+	}
+	return who
 }
 
 // Names lists, sorted, the names that start with prefix and are held or awaited.
@@ -62,8 +77,10 @@ func (c *Client) Names(ctx context.Context, prefix string) ([]string, error) {
 			return nil, failed("list", prefix, err)
 		}
 	}
-	names, err := persist(ctx, c, listWithin, func(ctx context.Context, remote driver.Lease) ([]string, error) {
-		return remote.Names(ctx, prefix)
+	var names []string
+	err := c.retryWithin(ctx, listWithin, func(ctx context.Context, remote driver.Lease) (err error) {
+		names, err = remote.Names(ctx, prefix)
+		return err
 	})
 	slices.Sort(names)
 	return names, failed("list", prefix, err)
@@ -76,24 +93,27 @@ func (c *Client) Inspect(ctx context.Context, name string) ([]Claim, error) {
 }
 
 func describe(records []driver.Record) []Claim {
-	claims := make([]Claim, len(records))
-	var holders []driver.Claim
+	holders, waiters := make([]Claim, 0, len(records)), []Claim(nil)
+	var admitted []driver.Claim // by our rule, which admits nobody behind a waiter
 	for i, r := range records {
-		holding := len(holders) == i && len(blockers(holders, r.Shape)) == 0
-		if holding {
-			holders = append(holders, r.Claim)
+		if len(admitted) == i && len(blockers(admitted, r.Shape)) == 0 {
+			admitted = append(admitted, r.Claim)
 		}
-		var who owner
-		if r.Foreign || r.Kind == driver.Candidate || json.Unmarshal(r.Note, &who) != nil {
-			who = owner{Label: strings.ToValidUTF8(string(r.Note), "\uFFFD")}
-		}
-		claims[i] = Claim{
-			Holding: holding, Kind: string(r.Kind), Weight: r.Weight, Capacity: r.Capacity,
+		who := ownerOf(r)
+		claim := Claim{
+			Holding: len(admitted) > i || r.Overtakes,
+			Kind:    string(r.Kind), Weight: r.Weight, Capacity: r.Capacity,
 			Token: r.Serial << turnBits, Age: max(r.Age, 0),
-			Host: who.Host, PID: who.PID, Label: who.Label, Broken: r.Broken, Foreign: r.Foreign,
+			Host: who.Host, PID: who.PID, Label: who.Label,
+			Broken: r.Broken, Foreign: r.Foreign, Recipe: r.Recipe, Unconfirmed: r.Unconfirmed,
+		}
+		if claim.Holding {
+			holders = append(holders, claim)
+		} else {
+			waiters = append(waiters, claim)
 		}
 	}
-	return claims
+	return append(holders, waiters...)
 }
 
 // Break takes a lock from the holder with this token, and blocks until its claim
@@ -117,45 +137,50 @@ func (c *Client) breakHold(ctx context.Context, name string, token int64, force 
 	if err != nil {
 		return err
 	}
-	hasToken := func(r driver.Record) bool { return r.Serial == token>>turnBits }
-	i := slices.IndexFunc(records, hasToken)
-	switch {
-	case i < 0 || !describe(records)[i].Holding:
+	serial, claims := token>>turnBits, describe(records)
+	switch i := slices.IndexFunc(claims, func(c Claim) bool { return c.Token>>turnBits == serial }); {
+	case i < 0 || !claims[i].Holding || claims[i].Kind == string(driver.Pause):
 		return fmt.Errorf("%w: %d", ErrNotHeld, token)
-	case records[i].Foreign && !force:
+	case claims[i].Foreign && !force:
 		return ErrForeign
 	}
-	for ; i >= 0 && err == nil; i = slices.IndexFunc(records, hasToken) {
-		if err = c.breakAndAwait(ctx, name, records[i]); err == nil {
-			records, err = c.records(ctx, name)
+	return c.follow(ctx, func() (call, error) {
+		records, err := c.records(ctx, name)
+		i := slices.IndexFunc(records, func(r driver.Record) bool { return r.Serial == serial })
+		if i < 0 {
+			return nil, err
 		}
-	}
-	return err
-}
-
-func (c *Client) breakAndAwait(ctx context.Context, name string, r driver.Record) error {
-	if !r.Broken { // a downgrade may have replaced the claim that was marked
-		err := tell(ctx, c, func(ctx context.Context, remote driver.Lease) error { return remote.Break(ctx, name, r.Key) })
-		if err != nil {
-			return err
+		r := records[i]
+		if !r.Broken { // not only the first time: a downgrade may replace the claim that was marked
+			err = c.retry(ctx, func(ctx context.Context, remote driver.Lease) error { return remote.Break(ctx, name, r.Key) })
 		}
-	}
-	return await(ctx, c, func(ctx context.Context, remote driver.Lease) error {
-		return remote.Await(ctx, name, []driver.Claim{r.Claim})
+		return func(ctx context.Context, remote driver.Lease) error {
+			return remote.Await(ctx, name, []driver.Claim{r.Claim})
+		}, err
 	})
 }
 
-func (c *Client) queue(ctx context.Context, name string) ([]driver.Claim, error) {
-	return ask(ctx, c, func(ctx context.Context, remote driver.Lease) ([]driver.Claim, error) {
-		return remote.Ahead(ctx, name, "")
+func (c *Client) queue(ctx context.Context, name string) (queue []driver.Claim, err error) {
+	err = c.retry(ctx, func(ctx context.Context, remote driver.Lease) (err error) {
+		queue, err = remote.Ahead(ctx, name, "")
+		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return queue, nil
 }
 
-func (c *Client) records(ctx context.Context, name string) ([]driver.Record, error) {
+func (c *Client) records(ctx context.Context, name string) (records []driver.Record, err error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	return ask(ctx, c, func(ctx context.Context, remote driver.Lease) ([]driver.Record, error) {
-		return remote.Inspect(ctx, name)
+	err = c.retry(ctx, func(ctx context.Context, remote driver.Lease) (err error) {
+		records, err = remote.Inspect(ctx, name)
+		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return records, nil
 }

@@ -25,21 +25,24 @@ func (c *Client) MultiMutex(names ...string) *MultiMutex {
 
 // Do is [Mutex.Do] for all the names.
 func (m *MultiMutex) Do(ctx context.Context, work func(ctx context.Context, hold *MultiHold) error) error {
-	h, err := m.acquire(ctx, ctx, false)
+	h, err := m.Lock(ctx)
 	if err != nil {
 		return err
 	}
-	return run(h.Context(), func(ctx context.Context) error { return work(ctx, h) }, h.Unlock)
+	for _, one := range h.holds {
+		ctx = one.derive(ctx)
+	}
+	return run(ctx, func(ctx context.Context) error { return work(ctx, h) }, h.Unlock)
 }
 
 // Lock is [Mutex.Lock] for all the names. After a failure none is held.
 func (m *MultiMutex) Lock(ctx context.Context) (*MultiHold, error) {
-	return m.acquire(ctx, context.WithoutCancel(ctx), false)
+	return m.acquire(ctx, false)
 }
 
 // TryLock is [Mutex.TryLock] for all the names. After a failure none is held.
 func (m *MultiMutex) TryLock(ctx context.Context) (*MultiHold, error) {
-	return m.acquire(ctx, context.WithoutCancel(ctx), true)
+	return m.acquire(ctx, true)
 }
 
 func (m *MultiMutex) check() error {
@@ -51,13 +54,13 @@ func (m *MultiMutex) check() error {
 	return checkRange("number of names", int64(len(m.names)), maxMultiNames)
 }
 
-func (m *MultiMutex) acquire(ctx, parent context.Context, try bool) (*MultiHold, error) {
+func (m *MultiMutex) acquire(ctx context.Context, try bool) (*MultiHold, error) {
 	if err := m.check(); err != nil {
 		return nil, err
 	}
 	for {
 		h := &MultiHold{}
-		err := m.acquireEach(ctx, parent, try, h)
+		err := m.acquireEach(ctx, try, h)
 		if err == nil {
 			return h, nil
 		}
@@ -70,7 +73,8 @@ func (m *MultiMutex) acquire(ctx, parent context.Context, try bool) (*MultiHold,
 }
 
 // acquireEach nests each hold's context in the one before, so the last ends if any does.
-func (m *MultiMutex) acquireEach(ctx, parent context.Context, try bool, all *MultiHold) error {
+func (m *MultiMutex) acquireEach(ctx context.Context, try bool, all *MultiHold) error {
+	parent := context.WithoutCancel(ctx)
 	for _, name := range m.names {
 		h, err := m.client.request(name, driver.Mutex).acquire(ctx, parent, try)
 		if err != nil {
@@ -87,12 +91,12 @@ func (m *MultiMutex) acquireEach(ctx, parent context.Context, try bool, all *Mul
 // MultiHold is one grant of a [MultiMutex].
 type MultiHold struct{ holds []*Hold }
 
-// Context ends when any of the locks is lost, or at Unlock.
+// Context ends when any of the locks is lost, or at Unlock: see [Hold.Context].
 func (m *MultiHold) Context() context.Context { return m.holds[len(m.holds)-1].Context() }
 
 // Token is the token for one of the names, or 0 for any other name.
 func (m *MultiHold) Token(name string) int64 {
-	i, found := slices.BinarySearchFunc(m.holds, name, func(h *Hold, name string) int { return strings.Compare(h.name, name) })
+	i, found := slices.BinarySearchFunc(m.holds, name, func(h *Hold, name string) int { return strings.Compare(h.Name(), name) })
 	if !found {
 		return 0
 	}

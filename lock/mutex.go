@@ -39,7 +39,8 @@ type locker struct{ request request }
 // Do waits for the lock, calls work, and unlocks, even if work panics. The
 // context given to work ends when ctx does or the lock is lost, and carries the
 // hold: see [Held]. If the lock was lost, Do returns an error that wraps
-// [ErrLost], even if work returned nil.
+// [ErrLost], even if work returned nil. It also reports a release that the
+// backend refuses, as [Hold.Unlock] does.
 func (l *locker) Do(ctx context.Context, work func(ctx context.Context) error) error {
 	return l.request.do(ctx, work)
 }
@@ -51,4 +52,6 @@ func (l *locker) Lock(ctx context.Context) (*Hold, error) { return l.request.loc
 
 // TryLock is Lock that fails with [ErrBusy] rather than wait for someone else,
 // and with [ErrUnavailable] rather than wait more than a lease for the backend.
+// A backend that pauses after a restart, or has yet to confirm that a lease is
+// dead, does not make a lock busy: TryLock gives it two leases.
 func (l *locker) TryLock(ctx context.Context) (*Hold, error) { return l.request.tryLock(ctx) }

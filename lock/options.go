@@ -20,11 +20,12 @@ const maxLabel = 200
 type Option func(*config)
 
 type config struct {
-	ttl    time.Duration
-	label  string
-	strict bool
-	log    *slog.Logger
-	trace  Trace
+	ttl      time.Duration
+	label    string
+	strict   bool
+	listOnly bool
+	log      *slog.Logger
+	trace    Trace
 }
 
 // WithTTL asks for a lease of this length instead of [DefaultTTL]. A crashed
@@ -38,6 +39,11 @@ func WithLabel(label string) Option { return func(c *config) { c.label = label }
 // WithStrictOrder gives every request a claim of its own, so that goroutines of
 // all clients are served in one order. Every hold then costs two writes.
 func WithStrictOrder() Option { return func(c *config) { c.strict = true } }
+
+// WithListOnly makes a client for [Client.Names], [Client.Inspect] and
+// [Election.Leader] alone: all else fails with [ErrRefused]. On a SQL backend it
+// takes no lease, and needs only the right to SELECT.
+func WithListOnly() Option { return func(c *config) { c.listOnly = true } }
 
 // WithLogger reports leases, losses and backend failures. By default nothing is logged.
 func WithLogger(log *slog.Logger) Option { return func(c *config) { c.log = log } }

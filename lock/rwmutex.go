@@ -45,34 +45,32 @@ func (h *Hold) Downgrade(ctx context.Context) error {
 	if err == nil {
 		err = h.awaitLowered(ctx, lowered)
 	}
-	return failed("downgrade", h.name, err)
+	return failed("downgrade", h.Name(), err)
 }
 
 func (h *Hold) awaitLowered(ctx context.Context, lowered <-chan struct{}) error {
 	select {
 	case <-lowered:
 		return nil
-	case <-h.ctx.Done():
-		return context.Cause(&h.ctx)
+	case <-h.Context().Done():
+		return context.Cause(h.Context())
 	case <-ctx.Done():
 		return ended(ctx)
 	}
 }
 
 func (h *Hold) lower() (<-chan struct{}, error) {
-	h.client.mu.Lock()
-	defer h.client.mu.Unlock()
-	switch cl := h.claim; {
+	c := h.client()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
 	case h.lost != nil:
 		return nil, h.lost
 	case h.unlocked:
 		return nil, fmt.Errorf("%w hold: it is unlocked", ErrInvalid)
 	case h.kind != driver.Writer:
 		return nil, fmt.Errorf("%w hold: it is not a write hold", ErrInvalid)
-	case cl.lowered == nil:
-		cl.shape, cl.lowered = driver.Reader.Shape(), make(chan struct{})
-		cl.lease.outbox.put(write{driver.Lower, cl})
-		cl.quitLine() // it must not be handed to the next writer
 	}
+	h.claim.onDowngraded()
 	return h.claim.lowered, nil
 }

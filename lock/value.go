@@ -44,8 +44,10 @@ func (v value) load(ctx context.Context) (state, error) {
 	if err := CheckName(v.name); err != nil {
 		return state{}, err
 	}
-	stored, err := ask(ctx, v.client, func(ctx context.Context, remote driver.Lease) (driver.Value, error) {
-		return remote.Load(ctx, v.name)
+	var stored driver.Value
+	err := v.client.retry(ctx, func(ctx context.Context, remote driver.Lease) (err error) {
+		stored, err = remote.Load(ctx, v.name)
+		return err
 	})
 	s := state{Format: valueFormat, Recipe: v.recipe, version: stored.Version}
 	if err != nil || stored.Version == 0 {
@@ -92,8 +94,8 @@ func (v value) update(ctx context.Context, change func(*state) (bool, error)) er
 	}
 }
 
-// store writes s. If it had to try again, a conflict may be with its own first
-// attempt: it then returns the count of writes before that, and otherwise -1.
+// store writes s. If it had to retry, a conflict may be with its own first
+// write: it then returns the count of writes before that, and otherwise -1.
 func (v value) store(ctx context.Context, s state, id uint64) (doubt int64, err error) {
 	before := s.Writes
 	s.Writes++
@@ -102,12 +104,12 @@ func (v value) store(ctx context.Context, s state, id uint64) (doubt int64, err 
 	if err != nil {
 		return -1, fmt.Errorf("encode the state: %w", err)
 	}
-	attempts := 0
-	err = tell(ctx, v.client, func(ctx context.Context, remote driver.Lease) error {
-		attempts++
+	sent := 0
+	err = v.client.retry(ctx, func(ctx context.Context, remote driver.Lease) error {
+		sent++
 		return remote.Swap(ctx, v.name, s.version, data)
 	})
-	if attempts > 1 {
+	if sent > 1 {
 		return before, err
 	}
 	return -1, err
@@ -115,28 +117,25 @@ func (v value) store(ctx context.Context, s state, id uint64) (doubt int64, err 
 
 // until blocks, through any outage, until done says yes to the state or fails.
 func (v value) until(ctx context.Context, done func(state) (bool, error)) error {
-	for {
-		s, err := outlast(ctx, v.load)
+	return v.client.follow(ctx, func() (call, error) {
+		s, err := v.load(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if ok, err := done(s); ok || err != nil {
-			return err
+			return nil, err
 		}
-		err = await(ctx, v.client, func(ctx context.Context, remote driver.Lease) error {
+		return func(ctx context.Context, remote driver.Lease) error {
 			return remote.AwaitValue(ctx, v.name, s.version)
-		})
-		if err != nil {
-			return err
-		}
-	}
+		}, nil
+	})
 }
 
 func (v value) remove(ctx context.Context) error {
 	for {
 		s, err := v.load(ctx)
 		if err == nil && s.version != 0 {
-			err = tell(ctx, v.client, func(ctx context.Context, remote driver.Lease) error {
+			err = v.client.retry(ctx, func(ctx context.Context, remote driver.Lease) error {
 				return remote.Swap(ctx, v.name, s.version, nil)
 			})
 		}

@@ -30,7 +30,7 @@ func (f *fixture) open(backend driver.Backend, options ...lock.Option) *lock.Cli
 	c, err := lock.New(f.ctx, backend, append([]lock.Option{lock.WithTTL(longTTL)}, options...)...)
 	f.ok(err)
 	f.Cleanup(func() {
-		if err := c.Close(); err != nil {
+		if err := c.Close(); err != nil && !errors.Is(err, lock.ErrUnavailable) { // its link may have failed
 			f.Errorf("close: %v", err)
 		}
 	})
