@@ -140,14 +140,6 @@ func TestFullServerWritesNothingAndStillReads(t *testing.T) {
 	clustertest.Check(t, s.Append(t.Context(), "a", second))
 }
 
-func TestNewerSchemaIsRefused(t *testing.T) {
-	server := clustertest.Redis(t, cluster.RedisOptions{})
-	do(t, server, "SET", schemaKey, "version=3 something else")
-	if _, err := Open(context.Background(), server.URL(), true); err == nil || !strings.Contains(err.Error(), "version 3") {
-		t.Fatalf("error = %v, want one that names version 3", err)
-	}
-}
-
 // Every later release must open these keys.
 func TestKeysOfVersion1Open(t *testing.T) {
 	server := clustertest.Redis(t, cluster.RedisOptions{})

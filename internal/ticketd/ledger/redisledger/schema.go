@@ -16,9 +16,9 @@ const (
 	schemaFormat  = "version=%d shards=%d"
 	schemaVersion = 2
 
-	// migrationStep is how many ledgers a round trip migrates, and how many
+	// stepSize is how many ledgers a round trip migrates, and how many
 	// entries of each. It keeps the server free for others.
-	migrationStep = 256
+	stepSize = 256
 )
 
 // ensureSchema returns the number of shards, which the first opener chooses.
@@ -58,7 +58,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	for {
 		pipe, replies := s.client.Pipeline(), make([]*redis.StringSliceCmd, s.shards)
 		for shard := range replies {
-			replies[shard] = pipe.ZRange(ctx, shardKey(shard, "names"), 0, int64(migrationStep/s.shards))
+			replies[shard] = pipe.ZRange(ctx, shardKey(shard, "names"), 0, int64(stepSize/s.shards))
 		}
 		if _, err := pipe.Exec(ctx); err != nil {
 			return err
@@ -80,8 +80,7 @@ func (s *Store) migrateLedgers(ctx context.Context, names []string) error {
 	for len(names) > 0 {
 		steps := make([]evaluation, len(names))
 		for i, name := range names {
-			keys := []string{shardKey(s.LogOf(name), "log"), shardKey(s.LogOf(name), "names"), s.ledgerKey(name)}
-			steps[i] = evaluation{s.scripts.migrate, keys, []any{name, binary.BigEndian.AppendUint64(nil, uint64(ledger.NewLogID())), migrationStep}}
+			steps[i] = s.migrationStep(name)
 		}
 		var unfinished []string
 		for i, cmd := range s.runAll(ctx, steps) {
@@ -94,4 +93,9 @@ func (s *Store) migrateLedgers(ctx context.Context, names []string) error {
 		names = unfinished
 	}
 	return nil
+}
+
+func (s *Store) migrationStep(name string) evaluation {
+	keys := []string{shardKey(s.LogOf(name), "log"), shardKey(s.LogOf(name), "names"), s.ledgerKey(name)}
+	return evaluation{s.scripts.migrate, keys, []any{name, binary.BigEndian.AppendUint64(nil, uint64(ledger.NewLogID())), stepSize}}
 }

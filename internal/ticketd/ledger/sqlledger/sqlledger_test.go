@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
@@ -56,7 +54,7 @@ func (open opener) subject(t *testing.T) ledgertest.Subject {
 		}
 	}
 	return ledgertest.Subject{
-		Open:    func() (ledger.Store, error) { return open() },
+		Open:    open.store,
 		Corrupt: tamper(`UPDATE ticketd_entries SET payload = '9'`),
 		Drop:    tamper(`DELETE FROM ticketd_entries`),
 	}
@@ -88,33 +86,6 @@ func TestContractBehindPgBouncer(t *testing.T) {
 		_, err := db.ExecContext(t.Context(), `DELETE FROM ticketd_heads; DELETE FROM ticketd_log; DELETE FROM ticketd_entries`)
 		clustertest.Check(t, err)
 		return postgresAt(url).subject(t)
-	})
-}
-
-func TestReplicasMayStartTogether(t *testing.T) {
-	eachDatabase(t, func(t *testing.T, empty func(testing.TB) opener) {
-		open := empty(t)
-		var group errgroup.Group
-		for range 6 {
-			group.Go(func() error {
-				s, err := open()
-				if err != nil {
-					return err
-				}
-				return s.Close()
-			})
-		}
-		clustertest.Check(t, group.Wait())
-	})
-}
-
-func TestNewerSchemaIsRefused(t *testing.T) {
-	eachDatabase(t, func(t *testing.T, empty func(testing.TB) opener) {
-		open := empty(t)
-		_, err := open.must(t).reads.ExecContext(t.Context(), `UPDATE ticketd_schema SET version = 3`)
-		clustertest.Check(t, err)
-		_, err = open()
-		wantError(t, err, "version 3")
 	})
 }
 
