@@ -16,7 +16,7 @@ type ownClaim struct {
 }
 
 // resolveDoubts finds out what became of the changed claims whose last reply was lost.
-// The answer is final, since the server then turns away every earlier commit.
+// The answer is final, since the server then rejects every earlier commit.
 func (l *lease) resolveDoubts(ctx context.Context, changes []driver.Change) error {
 	doubts, sent := l.doubts(changes)
 	if len(doubts) == 0 {

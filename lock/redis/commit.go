@@ -8,8 +8,8 @@ import (
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// Commit is one script call, made on the caller's goroutine to save two handovers
-// a lock. It ends at the context's deadline or when the lease is closed.
+// Commit is one script call, made on the caller's goroutine, which is faster than
+// handing it to another. It ends at the context's deadline or when the lease is closed.
 func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Outcome {
 	outcomes := make([]driver.Outcome, len(changes))
 	err := l.resolveDoubts(ctx, changes)
@@ -48,7 +48,7 @@ func (l *lease) commit(ctx context.Context, changes []driver.Change, outcomes []
 }
 
 // encode returns the arguments of lua/commit.lua, and which change is at each
-// position that it reports on. It puts the joins and lowers in doubt.
+// position that it reports on. It marks the joins and lowers as in doubt until the reply comes.
 func (l *lease) encode(changes []driver.Change, outcomes []driver.Outcome) (args []any, reporting []int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -78,7 +78,7 @@ func (l *lease) encode(changes []driver.Change, outcomes []driver.Outcome) (args
 	return args, reporting
 }
 
-// record takes in a commit that was answered. The keys of its joins start with keyStart.
+// record updates our claims after a commit that was answered. The keys of its joins start with keyStart.
 func (l *lease) record(changes []driver.Change, keyStart string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

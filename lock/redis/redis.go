@@ -8,6 +8,9 @@
 // from another, may have forgotten who holds what. The backend notices, ends all
 // leases, and grants nothing until the forgotten holders have had to stop: see
 // [WithMaxTTL].
+//
+// The server's clock ends no lease. Other clients do, once they have seen it go
+// unrenewed for its whole length.
 package redis
 
 import (

@@ -1,4 +1,4 @@
--- Arguments: a commit's number, and names. Turns away that commit and all before
+-- Arguments: a commit's number, and names. Rejects that commit and all before
 -- it, should they yet come. Reply: the places of the lease's claims on those names.
 local now, _, _, sent = checkLease()
 if not now then return EXPIRED end
