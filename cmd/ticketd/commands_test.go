@@ -40,6 +40,7 @@ func inEmptyDirectory(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("TICKETD_ADMIN_KEY", "")
 	t.Setenv("TICKETD_SHOP_KEY", "")
+	t.Setenv("TICKETD_READ_KEY", "")
 }
 
 // serveHere runs a replica, and points the other commands at it. Stopping it

@@ -19,6 +19,7 @@ func saleCommand() *cobra.Command {
 		applyCommand(), listCommand(), showCommand(), archiveCommand(),
 		changeSaleCommand("pause", "Stop taking orders"),
 		changeSaleCommand("resume", "Take orders again"),
+		changeSaleCommand("reset-clock", "Bring a sale back to the present, after a wrong clock took it ahead"),
 	)
 }
 

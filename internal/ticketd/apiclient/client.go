@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/httpapi"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
@@ -42,6 +43,7 @@ func (c Client) Define(ctx context.Context, name string, definition sale.Definit
 		return sale.Outcome{}, err
 	}
 	defer response.Body.Close()
+	_, _ = io.Copy(io.Discard, response.Body) // so that the connection can be used again
 	return sale.Outcome{Created: response.StatusCode == http.StatusCreated, Changed: response.Header.Get(httpapi.ChangedHeader) == "true"}, nil
 }
 
@@ -115,8 +117,20 @@ func fetch[T any](ctx context.Context, c Client, method, path string, body []byt
 	return value, err
 }
 
-// call returns only a response that succeeded.
+// call returns only a response that succeeded. It repeats a request that gets a
+// 503, which is safe on every route that a Client calls.
 func (c Client) call(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	const tries = 3
+	for try := 1; ; try++ {
+		response, err := c.callOnce(ctx, method, path, body)
+		problem, ok := errors.AsType[*httpapi.Problem](err)
+		if !ok || problem.Status != http.StatusServiceUnavailable || try == tries || !sleep.For(ctx, time.Duration(try)*500*time.Millisecond) {
+			return response, err
+		}
+	}
+}
+
+func (c Client) callOnce(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err

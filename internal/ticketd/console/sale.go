@@ -32,7 +32,7 @@ type saleView struct {
 
 	// The list of orders. Its search form sends empty fields.
 	Search    string     `query:"q" empty:"ok"`
-	State     sale.State `query:"state" empty:"ok" enum:"waiting,held,confirmed,cancelled,expired,refunded"`
+	State     sale.State `query:"state" empty:"ok" enum:"waiting,held,confirmed,cancelled,expired,refunded,exchanged"`
 	After     int        `query:"after" minimum:"0"`
 	OpenOrder string     `query:"order"`
 }

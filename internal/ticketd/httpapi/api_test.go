@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
@@ -28,6 +27,10 @@ func TestAShopsWholeFlow(t *testing.T) {
 		again.header.Get(replayedHeader) != "true" || first.header.Values(replayedHeader) != nil {
 		t.Fatalf("the retry gave %+v after %+v", again, first)
 	}
+	if quoted := s.want(201, buy, request, asShop, `Idempotency-Key: "k"`); quoted.body != first.body {
+		t.Fatalf("the key in quotes gave %s after %s", quoted.body, first.body)
+	}
+	s.wantRefused("Idempotency-Key", buy, request, `Idempotency-Key: ""`)
 	s.wantProblem(422, "idempotency_key_reused", buy, `{}`, "Idempotency-Key: k")
 	s.wantProblem(409, "sold_out", buy, `{"quantity":2}`)
 	waiter := decode[sale.Order](t, s.want(201, buy, `{"quantity":2,"wait_until":"2999-01-01T00:00:00+08:00"}`))
@@ -59,6 +62,7 @@ func TestAnOperatorsRoutes(t *testing.T) {
 	wantText(t, s.want(200, "POST /v1/sales/train/pause", ""), `"status":"paused"`)
 	s.wantProblem(409, "sale_paused", buy, "")
 	s.want(200, "POST /v1/sales/train/resume", "")
+	wantText(t, s.want(200, "POST /v1/sales/train/reset-clock", ""), `"status":"open"`)
 	s.want(201, buy, "")
 	s.wantProblem(409, "layout_fixed", "PUT /v1/sales/train", `{"classes":[{"name":"second","stock":5}]}`)
 
@@ -148,24 +152,23 @@ func TestDrainingFinishesOrdersAndEndsStreams(t *testing.T) {
 	stream, err := s.open("GET /v1/sales/train/events/stream", nil)
 	check(t, err)
 	defer stream.Body.Close()
-	s.store.appends.Lock()
+	body, sending := io.Pipe()
 	status := make(chan int, 1)
 	go func() {
 		defer close(status)
-		if response, err := s.open(buy, nil); err == nil {
+		if response, err := s.open(buy, body, "Expect: 100-continue"); err == nil {
 			status <- response.StatusCode
 			response.Body.Close()
 		}
 	}()
-	for s.store.appending.Load() == 0 {
-		time.Sleep(time.Millisecond)
-	}
+	_, err = sending.Write([]byte("{}")) // returns once the replica is reading the body
+	check(t, err)
 	go s.stop() //nolint:errcheck // checked below
 	_, err = io.Copy(io.Discard, stream.Body)
 	check(t, err)
-	s.store.appends.Unlock()
+	check(t, sending.Close())
 	if got := <-status; got != http.StatusCreated {
-		t.Fatalf("the queued order got %d", got)
+		t.Fatalf("the order in progress got %d", got)
 	}
 	check(t, s.stop())
 }

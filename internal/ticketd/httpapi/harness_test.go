@@ -44,14 +44,14 @@ func start(t testing.TB) *service {
 	t.Helper()
 	opened, err := sqlledger.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
 	check(t, err)
-	store := &slowStore{Store: opened}
+	store := &slowStore{Store: opened, resumed: make(chan struct{})}
 	locks, err := lock.New(t.Context(), memory.New(), lock.WithTTL(time.Hour))
 	check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	sales := office.New(store, locks, office.Options{Patience: time.Minute})
 	s := &service{
-		TB: t, url: "http://" + listener.Addr().String(), store: store, client: &http.Client{Transport: &http.Transport{}},
+		TB: t, url: "http://" + listener.Addr().String(), store: store, client: &http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Hour}},
 		api: New(sales, Options{Keys: access.Keys{Admin: []string{adminKey}, Shop: []string{shopKey}, Read: []string{readKey}}}),
 	}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -72,25 +72,36 @@ func start(t testing.TB) *service {
 	return s
 }
 
-// A slowStore makes reads or appends wait while their mutex is locked.
+// A slowStore can stop answering reads.
 type slowStore struct {
 	ledger.Store
-	reads, appends sync.RWMutex
-	appending      atomic.Int32
+	stalled atomic.Bool
+	resumed chan struct{}
+}
+
+// stall makes reads wait until the test ends.
+func (s *slowStore) stall(t testing.TB) {
+	s.stalled.Store(true)
+	t.Cleanup(func() { close(s.resumed) })
+}
+
+func (s *slowStore) wait(ctx context.Context) {
+	if s.stalled.Load() {
+		select {
+		case <-s.resumed:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (s *slowStore) Read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
-	s.reads.RLock()
-	defer s.reads.RUnlock()
+	s.wait(ctx)
 	return s.Store.Read(ctx, name, after, maxBytes)
 }
 
-func (s *slowStore) Append(ctx context.Context, name string, a ledger.Append) error {
-	s.appending.Add(1)
-	defer s.appending.Add(-1)
-	s.appends.RLock()
-	defer s.appends.RUnlock()
-	return s.Store.Append(ctx, name, a)
+func (s *slowStore) Changes(ctx context.Context, after ledger.Cursor, maxBytes int) (ledger.ChangePage, error) {
+	s.wait(ctx)
+	return s.Store.Changes(ctx, after, maxBytes)
 }
 
 type answer struct {

@@ -68,7 +68,7 @@ func (a *API) purchase(c *call, in *struct {
 func (a *API) listOrders(c *call, in *struct {
 	salePath
 	Buyer string     `query:"buyer" doc:"Only this buyer's"`
-	State sale.State `query:"state" enum:"waiting,held,confirmed,cancelled,expired,refunded"`
+	State sale.State `query:"state" enum:"waiting,held,confirmed,cancelled,expired,refunded,exchanged"`
 	After int        `query:"after" minimum:"0" empty:"ok"`
 	pageSize
 }) (OrderPage, error) {

@@ -65,7 +65,7 @@ func (s *service) wantRefused(field, target, body string, headers ...string) {
 }
 
 // mayBeEmpty lists the fields whose absence asks for no more than their emptiness says.
-var mayBeEmpty = regexp.MustCompile(`^(\?after|Last-Event-ID|buyer|class|letters|title|stops)$`)
+var mayBeEmpty = regexp.MustCompile(`^(\?after|Last-Event-ID|buyer|class|letters|title|stops|quotas)$`)
 
 func TestEveryRouteRefusesByNameWhatItDoesNotTake(t *testing.T) {
 	s := start(t)
@@ -150,8 +150,7 @@ func TestEveryRouteAndCodeIsDocumented(t *testing.T) {
 func TestEveryReadHasATimeLimit(t *testing.T) {
 	s := start(t)
 	operations := s.operations()
-	s.store.reads.Lock()
-	defer s.store.reads.Unlock()
+	s.store.stall(t)
 	expired, cancel := context.WithTimeout(t.Context(), 0)
 	defer cancel()
 	s.api.reads.latest.Store(&readDeadline{ctx: expired, created: time.Now().Add(time.Hour)})

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -22,8 +22,8 @@ type pageSize struct {
 
 // A SalePage is one page of the list of sales.
 type SalePage struct {
-	Sales []office.Listing `json:"sales" nullable:"false"`
-	Next  string           `json:"next,omitempty" doc:"Pass this as after for the next page. Absent on the last"`
+	Sales []catalogue.Listing `json:"sales" nullable:"false"`
+	Next  string              `json:"next,omitempty" doc:"Pass this as after for the next page. Absent on the last"`
 }
 
 // Counts is the availability of each class.
@@ -41,6 +41,7 @@ func (a *API) saleRoutes() {
 	register(a, route{pattern: "GET /v1/sales/{sale}/availability", id: "get-availability", summary: "Count the tickets for a journey", role: access.Reader}, a.availability)
 	register(a, route{pattern: "POST /v1/sales/{sale}/pause", id: "pause-sale", summary: "Stop taking orders", role: access.Admin}, a.pause)
 	register(a, route{pattern: "POST /v1/sales/{sale}/resume", id: "resume-sale", summary: "Take orders again", role: access.Admin}, a.resume)
+	register(a, route{pattern: "POST /v1/sales/{sale}/reset-clock", id: "reset-clock", summary: "Bring a sale that is ahead back to the present", role: access.Admin}, a.resetClock)
 }
 
 func (a *API) define(c *call, in *struct {
@@ -87,6 +88,10 @@ func (a *API) pause(c *call, in *salePath) (sale.Summary, error) {
 
 func (a *API) resume(c *call, in *salePath) (sale.Summary, error) {
 	return a.changeSale(c, in.Sale, sale.Resume{})
+}
+
+func (a *API) resetClock(c *call, in *salePath) (sale.Summary, error) {
+	return a.changeSale(c, in.Sale, sale.ResetClock{})
 }
 
 // changeSale carries out a command, and returns the sale as it then stands.

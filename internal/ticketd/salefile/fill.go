@@ -1,6 +1,7 @@
 package salefile
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -13,24 +14,44 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
-// maxValues is about twice what the largest sale has. It stops aliases that
-// multiply a small file into a huge one.
+// maxValues is about twice what the largest sale has. With MaxSize, it bounds a
+// file as its aliases expand it, since they can multiply a small one into a huge one.
 const maxValues = 50_000
 
 // A filler copies YAML nodes into Go values by their JSON names. The YAML
 // library's own decoding would read "010" as 8 and "1.5" as 1, and would not
 // say on what line each field was.
 type filler struct {
-	lines  map[string]int // by field, such as "classes[0].stock"
-	values int
+	lines        Lines
+	values, size int // so far, with every use of an alias counted
 }
 
-// lineOf returns the line of a field or, if the file lacks it, of what should contain it.
-func (f *filler) lineOf(field string) int {
-	for field != "" && f.lines[field] == 0 {
+// Lines has the line of each field in a file, by a name such as "classes[0].stock".
+type Lines map[string]int
+
+// Locate puts before a sale.Refusal the line of its field or, if the file lacks
+// that, of what should contain it. It returns any other error as it is.
+func (l Lines) Locate(err error) error {
+	refusal, ok := errors.AsType[sale.Refusal](err)
+	if !ok {
+		return err
+	}
+	field := refusal.Field
+	for field != "" && l[field] == 0 {
 		field = field[:max(strings.LastIndexAny(field, ".["), 0)]
 	}
-	return f.lines[field]
+	return fmt.Errorf("line %d: %w", l[field], err)
+}
+
+// expand returns what a node stands for, and counts it against the limits.
+func (f *filler) expand(node *yaml.Node, field string) (*yaml.Node, error) {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if f.size += len(node.Value); f.size > MaxSize {
+		return nil, wrong(field, "with its aliases written out, the file has more than %d MiB", MaxSize>>20)
+	}
+	return node, nil
 }
 
 func wrong(field, format string, args ...any) error {
@@ -47,10 +68,10 @@ func (f *filler) fill(v reflect.Value, node *yaml.Node, field string) error {
 	if f.values++; f.values > maxValues {
 		return wrong(field, "the file has more than %d values", maxValues)
 	}
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
+	node, err := f.expand(node, field)
 	switch {
+	case err != nil:
+		return err
 	case isNull(node):
 		return nil
 	case v.Kind() == reflect.Pointer:
@@ -60,12 +81,16 @@ func (f *filler) fill(v reflect.Value, node *yaml.Node, field string) error {
 		return f.fillStruct(v, node, field)
 	case v.Kind() == reflect.Slice:
 		return f.fillSlice(v, node, field)
+	case v.Kind() == reflect.Map:
+		return f.fillMap(v, node, field)
 	case node.Kind != yaml.ScalarNode:
 		return wrong(field, "must be a single value, not a list or a mapping")
 	case v.Kind() == reflect.String && node.Style == 0 && numberSign.MatchString(node.LineComment):
 		return wrong(field, "YAML takes %.40q for a comment; put the whole value in quotes, or a space after the #", node.LineComment)
 	case v.Kind() == reflect.Int:
 		return fillInt(v, node.Value, field)
+	case v.Kind() == reflect.Bool:
+		return fillBool(v, node.Value, field)
 	}
 	v.SetString(node.Value)
 	return nil
@@ -74,6 +99,9 @@ func (f *filler) fill(v reflect.Value, node *yaml.Node, field string) error {
 func (f *filler) fillSlice(v reflect.Value, node *yaml.Node, field string) error {
 	if node.Kind != yaml.SequenceNode {
 		return wrong(field, "must be a list")
+	}
+	if len(node.Content) > maxValues {
+		return wrong(field, "the file has more than %d values", maxValues)
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(node.Content), len(node.Content)))
 	for i, item := range node.Content {
@@ -91,7 +119,10 @@ func (f *filler) fillStruct(v reflect.Value, node *yaml.Node, field string) erro
 	}
 	seen := make([]bool, len(names))
 	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := pair[0], pair[1]
+		key, err := f.expand(pair[0], field)
+		if err != nil {
+			return err
+		}
 		folded := foldKey(key.Value)
 		i := slices.IndexFunc(names, func(name string) bool { return strings.ReplaceAll(name, "_", "") == folded })
 		if i < 0 {
@@ -104,9 +135,35 @@ func (f *filler) fillStruct(v reflect.Value, node *yaml.Node, field string) erro
 			return wrong(member, "is given twice")
 		}
 		seen[i] = true
-		if err := f.fill(v.FieldByIndex(indexes[i]), value, member); err != nil {
+		if err := f.fill(v.FieldByIndex(indexes[i]), pair[1], member); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// fillMap takes keys as they are written. The field of a value is "field[key]".
+func (f *filler) fillMap(v reflect.Value, node *yaml.Node, field string) error {
+	if node.Kind != yaml.MappingNode {
+		return wrong(field, "must be a mapping")
+	}
+	v.Set(reflect.MakeMap(v.Type()))
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, err := f.expand(pair[0], field)
+		if err != nil {
+			return err
+		}
+		if f.lines[field] = key.Line; len(key.Value) > sale.MaxText {
+			return wrong(field, "a key has at most %d bytes", sale.MaxText)
+		}
+		name, item := reflect.ValueOf(key.Value), reflect.New(v.Type().Elem()).Elem()
+		if v.MapIndex(name).IsValid() {
+			return wrong(field, "%q is given twice", key.Value)
+		}
+		if err := f.fill(item, pair[1], field+"["+key.Value+"]"); err != nil {
+			return err
+		}
+		v.SetMapIndex(name, item)
 	}
 	return nil
 }
@@ -123,6 +180,18 @@ func members(t reflect.Type) (names []string, indexes [][]int) {
 // foldKey makes max_per_buyer, maxPerBuyer and "Max per buyer" one key.
 func foldKey(key string) string {
 	return strings.ToLower(strings.Join(strings.FieldsFunc(key, func(r rune) bool { return r == '_' || r == '-' || r == ' ' }), ""))
+}
+
+func fillBool(v reflect.Value, text, field string) error {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on":
+		v.SetBool(true)
+	case "false", "no", "off":
+		v.SetBool(false)
+	default:
+		return wrong(field, "%.40q is not true or false", text)
+	}
+	return nil
 }
 
 // A count has no fraction, so a separator before three digits groups thousands.

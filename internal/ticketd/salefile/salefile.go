@@ -31,28 +31,33 @@ type File struct {
 // Read returns a file with its definition normalized. Its errors name the line
 // and the field at fault.
 func Read(r io.Reader) (File, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	file, lines, err := Decode[File](r)
 	if err != nil {
 		return File{}, err
 	}
+	file.Name = strings.TrimSpace(file.Name)
+	file.Definition, err = file.Normalize()
+	return file, lines.Locate(err)
+}
+
+// Decode reads a file of the same syntax into any struct with JSON tags, such
+// as one that holds several definitions. It checks only names and types.
+func Decode[T any](r io.Reader) (value T, _ Lines, _ error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	if err != nil {
+		return value, nil, err
+	}
 	if len(text) > MaxSize {
-		return File{}, fmt.Errorf("a sale file has at most %d MiB", MaxSize>>20)
+		return value, nil, fmt.Errorf("the file may have at most %d MiB", MaxSize>>20)
 	}
 	text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" ")) // as pasted from a web page
 	root, err := parse(respellJSON(text))
 	if err != nil {
-		return File{}, err
+		return value, nil, err
 	}
-	var file File
-	f := filler{lines: map[string]int{}}
-	if err = f.fill(reflect.ValueOf(&file).Elem(), root, ""); err == nil {
-		file.Name = strings.TrimSpace(file.Name)
-		file.Definition, err = file.Normalize()
-	}
-	if refusal, ok := errors.AsType[sale.Refusal](err); ok {
-		return File{}, fmt.Errorf("line %d: %w", f.lineOf(refusal.Field), err)
-	}
-	return file, err
+	f := filler{lines: Lines{}}
+	err = f.fill(reflect.ValueOf(&value).Elem(), root, "")
+	return value, f.lines, f.lines.Locate(err)
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)

@@ -2,6 +2,7 @@ package salefile
 
 import (
 	"bytes"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -103,5 +104,16 @@ func TestAliasesCannotMultiplyAFile(t *testing.T) {
 	text := "classes: [&class {name: a, cars: [&car {name: b, seats: 1}" + strings.Repeat(", *car", 1000) + "]}" + strings.Repeat(", *class", 1000) + "]"
 	if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), "more than 50000 values") {
 		t.Fatal(err)
+	}
+}
+
+func TestAliasesCannotMultiplyALongValue(t *testing.T) {
+	text := "classes: [{name: a, cars: [{name: c, seats: 1, row: &long A" + strings.Repeat(" ", 900_000) + "|B}"
+	var cars strings.Builder
+	for i := range 500 {
+		fmt.Fprintf(&cars, ", {name: c%d, seats: 1, row: *long}", i)
+	}
+	if _, err := Read(strings.NewReader(text + cars.String() + "]}]")); err == nil || !strings.Contains(err.Error(), "cars[2].row: with its aliases written out") {
+		t.Fatalf("%.200v", err)
 	}
 }
