@@ -69,9 +69,11 @@ func (l *lease) register(ctx context.Context, s *session) error {
 	if known.Replicated || known.Unflushed {
 		l.ttl = min(l.ttl, l.backend.maxTTL)
 	}
-	var err error
-	l.id, err = s.insertLease(ctx, l.ttl)
 	l.verified = known.Pause
+	_, err := l.observeLapsed(ctx, s) // so that short-lived clients also help to end them
+	if err == nil {
+		l.id, err = s.insertLease(ctx, l.ttl)
+	}
 	return err
 }
 

@@ -9,8 +9,12 @@ import (
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// firstTidy is soon, so that short-lived clients also help to time dead leases.
-const firstTidy = 250 * time.Millisecond
+// observeLapsed times, and returns, the leases that have lapsed by the database's clock.
+func (l *lease) observeLapsed(ctx context.Context, s *session) ([]leaseRow, error) {
+	lapsed, err := s.leaseRows(ctx, "expires <= "+s.now)
+	l.observe(lapsed...)
+	return lapsed, err
+}
 
 // tidy removes the rows of crashed clients, and returns the lapsed leases that it
 // is still timing. No lock waits for it: whoever reads a queue times the leases in
@@ -19,10 +23,9 @@ func (l *lease) tidy(ctx context.Context, s *session) (lapsed []leaseRow, err er
 	if err := l.endDeadLeases(ctx, s); err != nil {
 		return nil, err
 	}
-	if lapsed, err = s.leaseRows(ctx, "expires <= "+s.now); err != nil {
+	if lapsed, err = l.observeLapsed(ctx, s); err != nil {
 		return nil, err
 	}
-	l.observe(lapsed...)
 	dead, err := column[leaseID](ctx, s,
 		"SELECT lease FROM (SELECT DISTINCT lease FROM ticketlock_claims) c WHERE lease NOT IN (SELECT id FROM ticketlock_leases)")
 	for i := 0; i < len(dead) && err == nil; i++ {
@@ -50,7 +53,7 @@ func (s *session) removeClaims(ctx context.Context, lease leaseID) error {
 
 // tidyRegularly also notices changes to the server's settings and replicas.
 func (l *lease) tidyRegularly() {
-	for pause := firstTidy; sleep.For(l.life, pause); pause = min(max(3*l.ttl, time.Second), time.Minute) {
+	for sleep.For(l.life, min(max(3*l.ttl, time.Second), time.Minute)) {
 		ctx, cancel := context.WithTimeout(l.life, l.callLimit())
 		_ = l.call(ctx, func(ctx context.Context, s *session) error { // the next round goes on from here
 			if _, err := l.tidy(ctx, s); err != nil {
