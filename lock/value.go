@@ -25,6 +25,7 @@ type state struct {
 	Recipe string `json:"recipe"`
 	Size   int64  `json:"size,omitempty"`
 	Count  int64  `json:"count,omitempty"`
+	Data   []byte `json:"data,omitempty"` // a register's
 	// Writes counts all writes, and Recent has the ids of the last ones, so
 	// that a writer whose reply was lost can tell whether its write landed.
 	Writes int64    `json:"writes"`

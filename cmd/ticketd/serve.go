@@ -9,9 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,19 +21,18 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/metrics"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/version"
-	"github.com/ticketlock/ticketlock/lock"
-	"github.com/ticketlock/ticketlock/lock/dial"
 )
 
 type server struct {
 	storage
 	logging         logging
 	listen, lockURL string
+	memory          byteSize
 	demo            bool
 }
 
 func serveCommand() *cobra.Command {
-	var s server
+	s := server{memory: office.DefaultMemoryBudget}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a replica",
@@ -51,6 +48,7 @@ func serveCommand() *cobra.Command {
 	s.addWriterFlags(flags)
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`address` to serve on")
 	flags.StringVar(&s.lockURL, "lock", "", "zk://, redis://, postgres:// or mysql:// `URL` of the lock server (default: the store's)")
+	flags.Var(&s.memory, "memory", "budget for the sales in memory, beyond which idle ones are dropped")
 	flags.BoolVar(&s.demo, "demo", false, "create sample sales, and show how to buy from them")
 	s.logging.addFlags(flags)
 	fromEnvironment(flags)
@@ -82,13 +80,11 @@ func (s *server) run(cmd *cobra.Command) error {
 	}
 	defer store.Close()
 	meters := metrics.New()
-	locks, err := s.openLocks(ctx, lock.WithLogger(log), lock.WithTrace(meters.Trace()))
+	sales, closeOffice, err := s.openOffice(ctx, store, log, meters)
 	if err != nil {
 		return err
 	}
-	defer locks.Close()
-	sales := office.New(store, locks, office.Options{Log: log, Observer: meters})
-	defer sales.Close()
+	defer closeOffice()
 	return s.serve(ctx, cmd.OutOrStdout(), console.Options{Office: sales, Store: store, Keys: ring, Log: log}, meters)
 }
 
@@ -125,37 +121,6 @@ func reachable(address net.Addr) net.Addr {
 		return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: tcp.Port}
 	}
 	return address
-}
-
-// lease is how long a dead replica can stall a sale. It can be short, since a
-// lock that is lost too soon costs only a repeated batch.
-const lease = 4 * time.Second
-
-func (s *server) lockServer() string {
-	// A Redis that can forget grants nothing for max_ttl after it starts. All
-	// users of a namespace must agree on that, so ticketd has its own.
-	const redisOptions = "namespace=ticketd&max_ttl=2s"
-	switch {
-	case s.lockURL != "":
-		return s.lockURL
-	case s.embedded():
-		return "memory://"
-	case !strings.HasPrefix(strings.ToLower(s.url), "redis"):
-		return s.url
-	case strings.Contains(s.url, "?"):
-		return s.url + "&" + redisOptions
-	}
-	return s.url + "?" + redisOptions
-}
-
-func (s *server) openLocks(ctx context.Context, options ...lock.Option) (*lock.Client, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	locks, err := dial.Open(ctx, s.lockServer(), append(options, lock.WithTTL(lease))...)
-	if err != nil {
-		return nil, fmt.Errorf("open the lock server: %w", err)
-	}
-	return locks, nil
 }
 
 // paceCollector lets garbage grow to 48 MB plus half the live heap. By default

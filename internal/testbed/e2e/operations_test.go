@@ -17,6 +17,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/sqlledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
 // sendWith returns the status of a request that has a key and no body.
@@ -69,37 +70,38 @@ func awaitMetrics(t *testing.T, client *rig.Client, lines ...string) {
 	})
 }
 
-func TestMetricsCountOrdersBatchesAndQueues(t *testing.T) {
-	t.Parallel()
-	locks := zooKeeperRoot(t)
-	replica := startReplica(t, rig.Ticketd(ticketd(t), "--lock", locks))
-	clustertest.Check(t, replica.CreateSale(t.Context(), "gig", 3))
-	buy := func(key string) func() rig.Answer {
-		return background(t, func(ctx context.Context) (rig.Answer, error) { return replica.Buy(ctx, "gig", rig.OneTicket, key) })
+// metric returns the value of one series, which is 0 if it has not appeared.
+func metric(t *testing.T, client *rig.Client, series string) (value float64) {
+	t.Helper()
+	if _, rest, found := strings.Cut(string(ask(t, client, 200, "GET", "/metrics", "").Body), "\n"+series+" "); found {
+		_, err := fmt.Sscan(rest, &value)
+		clustertest.Check(t, err)
 	}
+	return value
+}
 
-	gate := shutGate(t, locks, "gig")
-	first, second := buy("a"), buy("b")
-	awaitMetrics(t, replica.Client, "ticketd_queue_depth 2", `ticketlock_waiting{group="ticketd/"} 1`)
-	gate.open()
-	first()
-	second()
-	buy("a")()
+func TestMetricsCountOrdersAndBatches(t *testing.T) {
+	t.Parallel()
+	replica := startReplica(t, rig.Ticketd(ticketd(t), "--lock", zooKeeperRoot(t)))
+	clustertest.Check(t, replica.CreateSale(t.Context(), "gig", 3))
+	for _, key := range []string{"a", "b", "a"} {
+		buyOne(t, replica.Client, "gig", key)
+	}
 	ask(t, replica.Client, 409, "POST", rig.OrdersPath("gig"), `{"quantity":2}`)
 	ask(t, replica.Client, 200, "POST", "/v1/orders/"+holdTicket(t, replica.Client, "gig").Number+"/confirm", "")
 
-	// The batches are the definition, two buyers together, the third, and the confirmation.
+	// The batches are the definition, three buyers and the confirmation.
 	awaitMetrics(t, replica.Client,
 		`ticketd_orders_total{outcome="held"} 3`, `ticketd_orders_total{outcome="repeated"} 1`, `ticketd_orders_total{outcome="sold_out"} 1`,
 		`ticketd_order_changes_total{action="confirm",outcome="done"} 1`,
-		"ticketd_batch_size_count 4", "ticketd_batch_size_sum 5", `ticketd_append_seconds_count{result="committed"} 4`,
-		`ticketlock_wait_seconds_count{group="ticketd/",outcome="granted"} 4`, "ticketd_queue_depth 0", "ticketd_sales_loaded 1")
+		"ticketd_batch_size_count 5", "ticketd_batch_size_sum 5", `ticketd_append_seconds_count{result="committed"} 5`,
+		`ticketd_trouble{kind="lock_server_away"} 0`, "ticketd_queue_depth 0", "ticketd_sales_loaded 1")
 	if shop, nobody := statusWith(t, rig.ShopKey, replica.URL+"/metrics"), statusWith(t, "", replica.URL+"/metrics"); shop != 200 || nobody != 401 {
 		t.Errorf("the shop got %d and a stranger %d", shop, nobody)
 	}
 }
 
-func TestReadinessFollowsTheLockAndAFullStore(t *testing.T) {
+func TestReadinessFollowsAFullStoreButNotTheLock(t *testing.T) {
 	t.Parallel()
 	redis := clustertest.Redis(t, cluster.RedisOptions{Password: "the-store-password"})
 	link := clustertest.Link(t, clustertest.SharedZooKeeper(t).Addr())
@@ -117,9 +119,10 @@ func TestReadinessFollowsTheLockAndAFullStore(t *testing.T) {
 	await(t, func(ctx context.Context) error { return replica.CreateSale(ctx, "gig", 10) })
 
 	link.Refuse()
-	awaitUnready("lock_unavailable")
+	awaitMetrics(t, replica.Client, `ticketd_trouble{kind="lock_server_away"} 1`)
+	clustertest.Check(t, replica.Ready(t.Context()))
 	clustertest.Check(t, link.Heal())
-	await(t, replica.Ready)
+	awaitMetrics(t, replica.Client, `ticketd_trouble{kind="lock_server_away"} 0`)
 
 	// A full Redis answers reads. Readiness must return although no buyer is sent meanwhile.
 	_, err := redis.Do(t.Context(), "CONFIG", "SET", "maxmemory", "1")
@@ -199,9 +202,10 @@ func TestNewerOrDamagedLedgerStopsOnlyItsSale(t *testing.T) {
 	defer store.Close()
 	head, err := store.Head(t.Context(), "sale/00000001/newer")
 	clustertest.Check(t, err)
-	clustertest.Check(t, store.Append(t.Context(), "sale/00000001/newer", ledger.Append{
-		After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte{2, 0, 0}}},
-	}))
+	_, err = store.Commit(t.Context(), ledger.Write{
+		Ledger: "sale/00000001/newer", After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte{sale.FormatVersion + 1, 0, 0}}},
+	})
+	clustertest.Check(t, err)
 	refuses := func(sale string, words ...string) {
 		t.Helper()
 		answer := ask(t, replica.Client, 503, "POST", rig.OrdersPath(sale), "")

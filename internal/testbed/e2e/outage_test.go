@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,30 +23,16 @@ func TestOutageGives503AndServiceResumes(t *testing.T) {
 		p.Freeze()
 		return func(context.Context) error { p.Thaw(); return nil }
 	}
-	for _, test := range []struct {
-		name      string
-		zooKeeper bool
-		strike    func(*cluster.Process) (heal func(context.Context) error)
-	}{
-		{"Redis killed", false, kill},
-		{"Redis frozen", false, freeze},
-		{"ZooKeeper killed", true, kill},
-		{"ZooKeeper frozen", true, freeze},
-	} {
-		t.Run(test.name, func(t *testing.T) {
+	for name, strike := range map[string]func(*cluster.Process) (heal func(context.Context) error){"Redis killed": kill, "Redis frozen": freeze} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			redis := clustertest.Redis(t, cluster.RedisOptions{})
-			victim, locks := redis.Process, zooKeeperRoot(t)
-			if test.zooKeeper {
-				own := clustertest.ZooKeeper(t, cluster.ZooKeeperOptions{Tick: 200 * time.Millisecond})
-				victim, locks = own.Servers[0].Process, own.URL()
-			}
-			replica := startReplica(t, seller(t, redis.URL(), locks+"?"+shortLease))
+			replica := startReplica(t, seller(t, redis.URL(), zooKeeperRoot(t)))
 			clustertest.Check(t, replica.CreateSale(t.Context(), concert, 2))
 			var told rig.Tally
 			clustertest.Check(t, told.Add(buyOne(t, replica.Client, concert, "before")))
 
-			heal := test.strike(victim)
+			heal := strike(redis.Process)
 			wantUnavailable(t, replica.Client, purchase(concert, "during"))
 			awaitNotReady(t, replica.Client)
 			clustertest.Check(t, heal(t.Context()))
@@ -56,6 +43,35 @@ func TestOutageGives503AndServiceResumes(t *testing.T) {
 			await(t, replica.Ready)
 		})
 	}
+}
+
+func TestSellingGoesOnWhileTheLockServerIsAway(t *testing.T) {
+	t.Parallel()
+	const away = `ticketd_trouble{kind="lock_server_away"}`
+	link := clustertest.Link(t, clustertest.SharedZooKeeper(t).Addr())
+	link.Refuse()
+	fleet := startFleet(t, seller(t, clustertest.Redis(t, cluster.RedisOptions{}).URL(), "zk://"+link.Addr+"/away?"+shortLease))
+	sellOut := func(sale string) {
+		t.Helper()
+		const stock = 300
+		clustertest.Check(t, fleet.CreateSale(t.Context(), sale, stock))
+		clustertest.Check(t, inParallel(t.Context(), stock, func(ctx context.Context, _ int) error {
+			answer, err := fleet.Do(ctx, purchase(sale, ""))
+			return cmp.Or(err, answer.Decode(nil))
+		}))
+		for _, r := range fleet.Replicas {
+			clustertest.Check(t, r.Ready(t.Context()))
+		}
+	}
+	sellOut("never-reached")
+	awaitMetrics(t, fleet.Replicas[0].Client, away+" 1")
+
+	clustertest.Check(t, link.Heal())
+	for _, r := range fleet.Replicas {
+		awaitMetrics(t, r.Client, away+" 0")
+	}
+	link.BlackHole()
+	sellOut("fell-silent")
 }
 
 func wantUnavailable(t *testing.T, client *rig.Client, request rig.Request) {
@@ -80,16 +96,22 @@ func awaitNotReady(t *testing.T, client *rig.Client) {
 
 func TestSIGTERMAnswersTheBuyersWhoWait(t *testing.T) {
 	t.Parallel()
-	locks := zooKeeperRoot(t)
-	replica := startReplica(t, seller(t, clustertest.Redis(t, cluster.RedisOptions{}).URL(), locks))
+	redis := clustertest.Redis(t, cluster.RedisOptions{})
+	link := clustertest.Link(t, redis.Addr)
+	replica := startReplica(t, seller(t, redis.URLAt(link.Addr), zooKeeperRoot(t)))
 	clustertest.Check(t, replica.CreateSale(t.Context(), concert, 1))
-	gate := shutGate(t, locks, concert)
+	link.BlackHole()
 	buyer := background(t, func(ctx context.Context) (rig.Answer, error) { return replica.Do(ctx, purchase(concert, "")) })
-	gate.awaitQueued(replica)
+	awaitMetrics(t, replica.Client, "ticketd_queue_depth 1")
 
 	replica.Signal(syscall.SIGTERM)
-	awaitNotReady(t, replica.Client)
-	gate.open()
+	await(t, func(ctx context.Context) error {
+		if _, err := replica.Do(ctx, rig.Request{Method: http.MethodGet, Path: "/healthz"}); err == nil {
+			return errors.New("the replica still takes requests")
+		}
+		return nil
+	})
+	clustertest.Check(t, link.Heal())
 
 	var order rig.Order
 	clustertest.Check(t, buyer().Decode(&order))

@@ -35,11 +35,12 @@ func storeWithLongSale(t *testing.T) *cluster.Redis {
 	clustertest.Check(t, err)
 	head := page.Last()
 	for range longSalePages {
-		more := ledger.Append{After: head}
+		more := ledger.Write{Ledger: name, After: head}
 		for range ledger.MaxEntries {
 			more.Entries = append(more.Entries, ledger.Entry{ID: ledger.NewID(), Payload: page.Entries[0].Payload})
 		}
-		clustertest.Check(t, store.Append(t.Context(), name, more))
+		_, err := store.Commit(t.Context(), more)
+		clustertest.Check(t, err)
 		head = more.Last()
 	}
 	return redis

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"testing"
 
@@ -25,29 +24,30 @@ func startRush(t *testing.T, fleet *rig.Fleet) func() *rig.Outcome {
 	return background(t, rig.Rush{URL: fleet.URL, Sale: concert, Requests: 20_000, Buyers: 1000}.Run)
 }
 
-func TestThreeReplicasSellExactlyTheStock(t *testing.T) {
-	store, locks := clustertest.Redis(t, cluster.RedisOptions{}).URL(), zooKeeperRoot(t)
-	fleet := startFleet(t, seller(t, store, locks))
-	clustertest.Check(t, fleet.CreateSale(t.Context(), concert, seats))
+func TestThreeReplicasSellExactlyTheStockUnderTheLock(t *testing.T) {
+	const stock = 15_000 // enough to last until every replica has had many turns
+	store := clustertest.Redis(t, cluster.RedisOptions{}).URL()
+	fleet := startFleet(t, seller(t, store, zooKeeperRoot(t)))
+	clustertest.Check(t, fleet.CreateSale(t.Context(), concert, stock))
+	told := startRush(t, fleet)()
 
-	// The sale takes milliseconds, so a replica that the scheduler passed over could miss it.
-	gate := shutGate(t, locks, concert)
-	rush := startRush(t, fleet)
-	gate.awaitQueued(fleet.Replicas...)
-	gate.open()
-	told := rush()
-
-	if unavailable := told.Failed[http.StatusServiceUnavailable]; len(told.Orders) != seats || told.SoldOut+unavailable != 20_000-seats {
+	if len(told.Orders) != stock || told.SoldOut != 20_000-stock {
 		t.Errorf("%d orders, %d told sold out, other answers %v", len(told.Orders), told.SoldOut, told.Failed)
 	}
-	if len(told.ByReplica) != 3 {
-		t.Errorf("orders by replica = %v, want some from each of three", told.ByReplica)
+	var batches, holds float64
+	for _, r := range fleet.Replicas {
+		batches += metric(t, r.Client, `ticketd_append_seconds_count{result="committed"}`)
+		holds += metric(t, r.Client, `ticketlock_wait_seconds_count{group="ticketd/",outcome="granted"}`)
 	}
-	wantSoldOut(t, fleet.Client, concert, seats, &told.Tally)
+	// On a busy machine the lock is often too slow to wait for, so the share is low.
+	if t.Logf("%v batches, %v holds", batches, holds); len(told.ByReplica) != 3 || holds < batches/10 {
+		t.Errorf("orders by replica = %v; want some from each of three, in turns under the lock", told.ByReplica)
+	}
+	wantSoldOut(t, fleet.Client, concert, stock, &told.Tally)
 	clustertest.Check(t, rig.Audit(t.Context(), ticketd(t), store, concert))
 }
 
-func TestRushSurvivesAKilledReplicaAndAFrozenHolder(t *testing.T) {
+func TestRushSurvivesAKilledReplicaAndAFrozenOne(t *testing.T) {
 	ctx := t.Context()
 	redis, locks := clustertest.Redis(t, cluster.RedisOptions{}), zooKeeperRoot(t)
 	links := map[string]*cluster.Link{} // each replica's own way to Redis
@@ -60,21 +60,17 @@ func TestRushSurvivesAKilledReplicaAndAFrozenHolder(t *testing.T) {
 	for i, r := range []*rig.Replica{killed, survivor, frozen, frozen, frozen} {
 		early = append(early, buyOne(t, r.Client, concert, fmt.Sprint("early-", i)))
 	}
-	gate := shutGate(t, locks, concert)
-	first := background(t, func(ctx context.Context) (rig.Answer, error) {
-		return insist(ctx, frozen.Client, purchase(concert, "first"))
-	})
-	gate.awaitQueued(frozen)
-	rush := startRush(t, fleet)
-	gate.awaitQueued(fleet.Replicas...)
 
 	// The frozen replica's append reaches Redis after another has sold the same tickets.
 	links[frozen.Addr].BlackHole()
-	killed.Kill()
-	gate.open()
-	gate.awaitHolder(frozen)
+	first := background(t, func(ctx context.Context) (rig.Answer, error) {
+		return insist(ctx, frozen.Client, purchase(concert, "first"))
+	})
+	awaitMetrics(t, frozen.Client, "ticketd_queue_depth 1")
 	frozen.Freeze()
-	awaitHeld(t, survivor.Client, concert, len(early)+1)
+	killed.Kill()
+	early = append(early, buyOne(t, survivor.Client, concert, "meanwhile"))
+	rush := startRush(t, fleet)
 	clustertest.Check(t, links[frozen.Addr].Heal())
 	frozen.Thaw()
 

@@ -3,9 +3,7 @@ package e2e
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"slices"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -13,13 +11,10 @@ import (
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
-	"github.com/ticketlock/ticketlock/lock"
-	"github.com/ticketlock/ticketlock/lock/dial"
 )
 
 // shortLease keeps tests that wait a lease out quick. A loaded machine may lose
-// it by accident, which costs buyers a 503 and nothing else.
+// it by accident, which costs a few conflicts and nothing else.
 const shortLease = "ttl=3s"
 
 func ticketd(t *testing.T) string {
@@ -95,53 +90,4 @@ func background[Result any](t *testing.T, work func(context.Context) (Result, er
 		clustertest.Check(t, running.Wait())
 		return result
 	}
-}
-
-// A gate is the test's own hold on a sale's lock. While it is shut, buyers pile
-// up in the replicas, so a fault can be placed however fast the sale would go.
-type gate struct {
-	t     *testing.T
-	locks *lock.Client
-	hold  *lock.Hold
-}
-
-func shutGate(t *testing.T, lockURL, sale string) gate {
-	t.Helper()
-	locks, err := dial.Open(t.Context(), lockURL)
-	clustertest.Check(t, err)
-	t.Cleanup(func() { locks.Close() })
-	hold, err := locks.Mutex(office.LockName(sale)).Lock(t.Context())
-	clustertest.Check(t, err)
-	return gate{t, locks, hold}
-}
-
-func (g gate) open() {
-	g.t.Helper()
-	clustertest.Check(g.t, g.hold.Unlock())
-}
-
-// awaitQueued waits until all the replicas have claims on the lock.
-func (g gate) awaitQueued(replicas ...*rig.Replica) {
-	g.t.Helper()
-	await(g.t, func(ctx context.Context) error {
-		claims, err := g.locks.Inspect(ctx, g.hold.Name())
-		for _, r := range replicas {
-			if !slices.ContainsFunc(claims, func(c lock.Claim) bool { return c.PID == r.PID() }) {
-				return errors.Join(fmt.Errorf("replica %s is not among %+v", r.Addr, claims), err)
-			}
-		}
-		return nil
-	})
-}
-
-// awaitHolder waits until the replica holds the lock.
-func (g gate) awaitHolder(replica *rig.Replica) {
-	g.t.Helper()
-	await(g.t, func(ctx context.Context) error {
-		claims, err := g.locks.Inspect(ctx, g.hold.Name())
-		if len(claims) > 0 && claims[0].PID == replica.PID() {
-			return nil
-		}
-		return errors.Join(fmt.Errorf("the replica is not first among %+v", claims), err)
-	})
 }

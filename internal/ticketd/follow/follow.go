@@ -72,6 +72,17 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 	return nil
 }
 
+// Offer applies a change from the store's log, if it is the next entry and State
+// is free. It never waits: CatchUp fetches whatever it passes over, and reports
+// an entry that cannot be applied.
+func (f *Follower) Offer(c ledger.Change) {
+	if c.Payload == nil || c.Entry.Position != f.Head().Position+1 || !f.State.TryLock() {
+		return
+	}
+	defer f.State.Unlock()
+	_ = f.applyOne(c.Entry, c.Payload)
+}
+
 // Read returns a page of the ledger without applying it.
 func (f *Follower) Read(ctx context.Context, after ledger.Mark, maxBytes int) (ledger.Page, error) {
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
@@ -85,12 +96,12 @@ func (f *Follower) Read(ctx context.Context, after ledger.Mark, maxBytes int) (l
 func (f *Follower) Append(ctx context.Context, after ledger.Mark, payload []byte, deadline time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
-	a := ledger.Append{After: after, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: payload}}, Deadline: deadline}
+	w := ledger.Write{Ledger: f.name, After: after, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: payload}}, Deadline: deadline}
 	for pause := resendPause; ; pause *= 2 {
-		err := f.store.Append(ctx, f.name, a)
+		_, err := f.store.Commit(ctx, w)
 		switch first := pause == resendPause; {
 		case err == nil:
-			return f.applyAll(after, a.Entries)
+			return f.applyAll(after, w.Entries)
 		case errors.Is(err, ledger.ErrConflict), first && final(err):
 			return err
 		}
@@ -109,17 +120,18 @@ func final(err error) bool {
 func (f *Follower) applyAll(after ledger.Mark, entries []ledger.Entry) error {
 	for i, entry := range entries {
 		mark := ledger.Mark{Position: after.Position + 1 + int64(i), ID: entry.ID}
-		if err := f.applyOne(mark, entry.Payload); err != nil {
+		f.State.Lock()
+		err := f.applyOne(mark, entry.Payload)
+		f.State.Unlock()
+		if err != nil {
 			return fmt.Errorf("%w %s, entry %d: %w", ErrUnreadable, f.name, mark.Position, err)
 		}
 	}
 	return nil
 }
 
-// applyOne skips an entry that a concurrent read or append has applied.
+// applyOne skips an entry that a concurrent read or append has applied. The caller holds State.
 func (f *Follower) applyOne(mark ledger.Mark, payload []byte) error {
-	f.State.Lock()
-	defer f.State.Unlock()
 	switch head := f.Head(); {
 	case mark.Position < head.Position || mark == head:
 		return nil

@@ -56,10 +56,7 @@ func New() *Metrics {
 
 	// Prometheus sees no increase in a series that first appears above zero, so those that alerts watch start at zero.
 	m.held = m.orders.WithLabelValues(string(sale.Held))
-	for _, code := range []sale.Code{
-		sale.SoldOut, office.Overloaded, office.StoreUnavailable, office.LockUnavailable,
-		office.OutcomeUnknown, office.LedgerDiverged, office.LedgerUnreadable,
-	} {
+	for _, code := range append(office.FailureCodes(), sale.SoldOut) {
 		m.orders.WithLabelValues(string(code))
 	}
 	m.appendTime.WithLabelValues("conflict")
@@ -77,7 +74,28 @@ func (m *Metrics) Handler(o *office.Office) http.Handler {
 		func() float64 { return float64(o.Load().Queued) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "ticketd_sales_loaded", Help: "Sales in memory."},
 		func() float64 { return float64(o.Load().Sales) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "ticketd_sales_loaded_bytes", Help: "Memory that those sales take."},
+		func() float64 { return float64(o.Load().Bytes) })
+	for kind, has := range troubles {
+		add.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "ticketd_trouble", Help: "1 while something of this kind needs an operator.", ConstLabels: prometheus.Labels{"kind": kind},
+		}, func() float64 {
+			if has(o.Trouble()) {
+				return 1
+			}
+			return 0
+		})
+	}
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+var troubles = map[string]func(office.Trouble) bool{
+	"lost_history":     func(t office.Trouble) bool { return t.Loss != nil },
+	"wrong_clock":      func(t office.Trouble) bool { return t.ClockSkew != 0 },
+	"sale_ahead":       func(t office.Trouble) bool { return t.SaleAhead != "" },
+	"no_witness":       func(t office.Trouble) bool { return t.FailoverRisk != "" },
+	"witness_unsaved":  func(t office.Trouble) bool { return t.WitnessUnsaved },
+	"lock_server_away": func(t office.Trouble) bool { return t.LockServerAway },
 }
 
 // Answered counts the commands that concern an order.

@@ -4,12 +4,18 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
 func (s *scene) archive() {
-	check(s, s.offices[0].catalogue.Archive(s.Context(), show))
-	s.rewind(0)
+	store := s.store.database()
+	check(s, catalogue.Open(store).Archive(s.Context(), show))
+	head, err := store.Head(s.Context(), showLedger)
+	check(s, err)
+	_, err = store.Commit(s.Context(), ledger.Write{Ledger: showLedger, After: head, Remove: true})
+	check(s, err)
 }
 
 func TestASaleArchivedDuringItsDefinitionDoesNotStartAgain(t *testing.T) {
@@ -24,14 +30,14 @@ func TestASaleArchivedDuringItsDefinitionDoesNotStartAgain(t *testing.T) {
 	<-stalled
 	s.archive()
 	release()
-	wantCode(t, <-defined, SaleArchived)
-	s.fails(s.offices[1], SaleArchived, &sale.Purchase{})
+	wantCode(t, <-defined, catalogue.SaleArchived)
+	s.fails(s.offices[1], catalogue.SaleArchived, &sale.Purchase{})
 }
 
 func TestAChangeThatLandedBeforeTheArchiveIsNotDenied(t *testing.T) {
 	s := newScene(t, 2, counted(1))
 	var landed atomic.Bool
-	inject(&s.store.onAppend, func(name string, call func() error) error {
+	inject(&s.store.onCommit, func(name string, call func() error) error {
 		if err := call(); name != showLedger || landed.Swap(true) {
 			return err
 		}

@@ -25,7 +25,7 @@ func BenchmarkLoadBesideAnotherSale(b *testing.B) {
 	var worst time.Duration
 	for b.Loop() {
 		o := s.start(Options{})
-		for loading := s.later(b.Context(), o, sale.Settle{}); len(loading) == 0; {
+		for loading := s.later(b.Context(), o, sale.ExpireDue{}); len(loading) == 0; {
 			began := time.Now()
 			_, err := o.Do(b.Context(), "small", &sale.Purchase{})
 			check(b, err)
@@ -36,8 +36,8 @@ func BenchmarkLoadBesideAnotherSale(b *testing.B) {
 	b.ReportMetric(worst.Seconds()*1e3, "worst-ms-beside")
 }
 
-// BenchmarkIdleSales leaves 10,000 sales alone for a second. The poll for
-// deadlines, which is one query for them all, is not counted.
+// BenchmarkIdleSales leaves 10,000 sales alone for a second. The polls of the
+// log and of deadlines, each one query for them all, are not counted.
 func BenchmarkIdleSales(b *testing.B) {
 	const sales = 10_000
 	s := newScene(b, 1, counted(1))
@@ -48,13 +48,13 @@ func BenchmarkIdleSales(b *testing.B) {
 	}
 	loaded := liveBytes()
 	o.dropAll()
-	idle, calls := liveBytes(), s.store.calls.Load()
+	idle, calls := liveBytes(), s.store.calls()
 	for b.Loop() {
 		time.Sleep(time.Second)
 	}
 	b.ReportMetric((loaded-before)/sales, "B/loaded-sale")
 	b.ReportMetric((idle-before)/sales, "B/idle-sale")
-	b.ReportMetric(float64(s.store.calls.Load()-calls), "reads+appends")
+	b.ReportMetric(float64(s.store.calls()-calls), "reads+appends")
 }
 
 func liveBytes() float64 {

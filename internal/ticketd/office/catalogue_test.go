@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -23,29 +24,28 @@ func TestAnArchivedSaleKeepsItsNameAndNumber(t *testing.T) {
 	s := newScene(t, 3, counted(5))
 	s.wantAvailable(5)
 	s.offices[2].dropAll()
-	check(t, s.offices[0].catalogue.Archive(t.Context(), show))
-	s.rewind(0)
+	s.archive()
 	for _, o := range append(s.offices, s.start(Options{})) {
-		s.fails(o, SaleArchived, &sale.Purchase{})
+		s.fails(o, catalogue.SaleArchived, &sale.Purchase{})
 		_, err := o.Define(t.Context(), show, counted(5))
-		wantCode(t, err, SaleArchived)
+		wantCode(t, err, catalogue.SaleArchived)
 	}
-	wantCode(t, s.offices[0].catalogue.Reserve(t.Context(), "other", 1), SaleExists)
-	wantCode(t, s.offices[0].catalogue.Reserve(t.Context(), show, 2), SaleExists)
-	wantCode(t, s.offices[0].catalogue.Archive(t.Context(), "other"), sale.SaleNotFound)
+	tool := catalogue.Open(s.store)
+	wantCode(t, tool.Reserve(t.Context(), "other", 1), catalogue.SaleExists)
+	wantCode(t, tool.Reserve(t.Context(), show, 2), catalogue.SaleExists)
+	wantCode(t, tool.Archive(t.Context(), "other"), sale.SaleNotFound)
 }
 
 func TestASaleIsNotServedWhileItIsRestored(t *testing.T) {
 	s := newScene(t, 1, counted(1))
-	o, tool := s.offices[0], OpenCatalogue(s.store)
-	defer tool.Close()
+	o, tool := s.offices[0], catalogue.Open(s.store)
 	for range 2 {
 		check(t, tool.Reserve(t.Context(), "moved", 40))
 	}
 	_, err := o.Define(t.Context(), "moved", counted(1))
-	wantCode(t, err, SaleRestoring)
+	wantCode(t, err, catalogue.SaleRestoring)
 	check(t, tool.Register(t.Context(), "moved", 40))
-	wantCode(t, tool.Reserve(t.Context(), "moved", 40), SaleExists)
+	wantCode(t, tool.Reserve(t.Context(), "moved", 40), catalogue.SaleExists)
 	for name, number := range map[string]int{"moved": 40, "next": 41} {
 		_, err = o.Define(t.Context(), name, counted(1))
 		if summary, _ := o.Summary(t.Context(), name); err != nil || summary.Number != number {

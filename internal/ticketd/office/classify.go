@@ -3,6 +3,7 @@ package office
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
@@ -51,6 +52,13 @@ func Classify(err error) Problem {
 		return Problem{Kind: Abandoned, Code: RequestTimeout, Detail: "the client stopped waiting"}
 	}
 	return Problem{Kind: Internal, Code: InternalError, Detail: "the replica's log has the cause"}
+}
+
+// Codes lists every code that Classify can return.
+func Codes() []sale.Code {
+	return slices.Concat(sale.Codes(), FailureCodes(), []sale.Code{
+		catalogue.SaleArchived, catalogue.SaleRestoring, catalogue.SaleExists, UnknownCursor, RequestTimeout, InternalError,
+	})
 }
 
 func kindOf(code sale.Code) Kind {

@@ -3,59 +3,56 @@ package office
 import (
 	"context"
 	"errors"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
+	"github.com/ticketlock/ticketlock/internal/ticketd/follow"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
-	"github.com/ticketlock/ticketlock/lock"
+	"github.com/ticketlock/ticketlock/internal/ticketd/witness"
 )
 
-// staleAfter is how long a desk may go without reading before it catches up
-// outside the lock, so that a long read does not hold up other replicas.
-const staleAfter = time.Second
-
 // A desk serves one sale. It has a goroutine only while commands are queued.
-// Two desks of one sale are as safe as two replicas, so one that is dropped
-// from memory while in use simply finishes its work.
 type desk struct {
-	follower
-	sale  *sale.Sale // guarded by follower.state
-	mutex *lock.Mutex
-	// listed fails unless the catalogue, read afresh, still has the sale on offer.
-	listed func() error
-
-	used      atomic.Bool // since the last sweep
-	idleSince time.Time   // the sweeper's
-
-	mu      sync.Mutex
-	queue   []*job
-	serving bool
+	env      *env
+	witness  *witness.Witness
+	name     string
+	follower *follow.Follower
+	sale     *sale.Sale // guarded by follower.State
+	reads    sharedRead // of the sale's own ledger, to load it or to fill a gap
+	queue    queue
 
 	// These belong to the serving goroutine.
-	alone   bool // no other replica wrote between its last two batches
-	writing alarm
+	turns   turns
+	selling alarm
+
+	// These can be read without waiting for follower.State.
+	loaded   atomic.Bool  // the ledger has been read to its end, and was not empty
+	size     atomic.Int64 // of the sale, in bytes
+	deadline atomic.Int64 // of the sale, as by ledger.ToMillis
+	saleTime atomic.Int64 // in Unix milliseconds. A wrong clock can leave it in the future
+	used     atomic.Bool  // by a request, since the last sweep
+
+	lastUse time.Time // the sweeper's
 }
 
-type job struct {
-	ctx     context.Context
-	command sale.Command
-	outcome sale.Outcome
-	err     error
-	done    sync.WaitGroup
-}
-
-func newDesk(site *site, locks *lock.Client, listing Listing, seen ledger.Mark) *desk {
-	d := &desk{sale: sale.New(listing.Name, listing.Number), mutex: locks.Mutex(LockName(listing.Name))}
-	d.site, d.ledger, d.apply, d.expected = site, listing.Ledger(), d.sale.Apply, seen
-	d.used.Store(true)
+func newDesk(e *env, w *witness.Witness, listing catalogue.Listing) *desk {
+	d := &desk{env: e, witness: w, name: listing.Name, sale: sale.New(listing.Name, listing.Number), lastUse: time.Now()}
+	d.follower = follow.New(e.store, listing.Ledger(), e.options.Patience, d.apply)
+	d.reads = sharedRead{env: e, ledger: listing.Ledger(), read: d.catchUp}
+	d.turns = turns{env: e, lockName: LockName(listing.Name)}
 	return d
 }
 
-// LockName returns the name of the lock under which a sale's batches are decided.
-func LockName(sale string) string { return "ticketd/" + sale }
+func (d *desk) apply(entry []byte) error {
+	err := d.sale.Apply(entry)
+	d.size.Store(int64(d.sale.Size()))
+	d.deadline.Store(ledger.ToMillis(d.sale.Deadline()))
+	now := d.env.options.Now()
+	d.saleTime.Store(now.Add(d.sale.Ahead(now)).UnixMilli())
+	return err
+}
 
 func (d *desk) touch() {
 	if !d.used.Load() { // spares the cache line a write for each request
@@ -63,171 +60,147 @@ func (d *desk) touch() {
 	}
 }
 
-func (d *desk) do(ctx context.Context, c sale.Command) (sale.Outcome, error) {
-	// The state may be stale, so the first look only chooses the way to go.
-	if _, answered, _ := d.screen(c); answered {
-		if err := d.sync(ctx); err != nil {
-			return sale.Outcome{}, err
-		}
-		if out, answered, err := d.screen(c); answered {
-			return out, err
-		}
+// behind reports whether the ledger is known to have entries that the desk lacks.
+func (d *desk) behind() bool {
+	return d.witness.Head(d.follower.Name()).Position > d.follower.Head().Position
+}
+
+// catchUp reads the ledger to its end, which must not be before its witnessed entry.
+func (d *desk) catchUp() error {
+	witnessed := d.witness.Head(d.follower.Name())
+	err := d.follower.CatchUp(d.env.ctx)
+	head := d.follower.Head()
+	if err == nil && head.Position <= witnessed.Position && head != witnessed {
+		err = ledger.Annotate(ledger.ErrDiverged, "read", d.follower.Name(), witnessed)
 	}
-	return d.submit(ctx, c)
+	if err != nil {
+		return d.env.failure(d.env.ctx, err)
+	}
+	d.witness.Note(d.follower.Name(), head)
+	d.loaded.Store(head.Position > 0)
+	return nil
 }
 
-func (d *desk) screen(c sale.Command) (sale.Outcome, bool, error) {
-	d.state.RLock()
-	defer d.state.RUnlock()
-	return d.sale.Screen(c, d.Now())
+// screen is sale.Screen on the desk's state, which may be stale.
+func (d *desk) screen(c sale.Command) (out sale.Outcome, answered bool, err error) {
+	d.follower.State.RLock()
+	defer d.follower.State.RUnlock()
+	return d.sale.Screen(c, d.env.options.Now())
 }
 
-// submit does not watch ctx: every step of a batch is bounded by Patience, and
-// a caller that left early could not be told whether its command took effect.
+// submit queues a command and waits for its answer. It does not watch ctx: every
+// step of a batch has a time limit, and a caller that left early could not be told
+// whether its command took effect.
 func (d *desk) submit(ctx context.Context, c sale.Command) (sale.Outcome, error) {
 	j := &job{ctx: ctx, command: c}
-	j.done.Add(1)
-	d.mu.Lock()
-	if len(d.queue) >= d.MaxQueue {
-		d.mu.Unlock()
+	added, first := d.queue.push(j, d.env.options.MaxQueue)
+	if !added {
 		return sale.Outcome{}, &Failure{Code: Overloaded}
 	}
-	d.queue = append(d.queue, j)
-	idle := !d.serving
-	d.serving = true
-	d.mu.Unlock()
-	if idle {
-		d.spawn(d.serve)
+	if first {
+		d.env.spawn(d.serve)
 	}
 	j.done.Wait()
 	return j.outcome, j.err
 }
 
 func (d *desk) serve() {
-	for d.keepServing() {
+	d.turns.begin()
+	for d.queue.keepServing() {
 		err := d.takeTurn()
-		d.writing.report(d.site, "selling", d.ledger, err)
+		if err != nil || d.selling.ringing() {
+			d.selling.report(d.env, "selling", err, "ledger", d.follower.Name())
+		}
 		if err == nil {
 			continue
 		}
 		// Whoever queued meanwhile would only wait for the same failure.
 		if failure, ok := errors.AsType[*Failure](err); ok && failure.Code == OutcomeUnknown {
-			err = d.failure(StoreUnavailable, failure.Cause)
+			err = d.env.failure(d.env.ctx, errors.New(failure.Cause.Error())) // not wrapped: their outcome is known
 		}
-		d.alone = false
-		d.doubtful.Store(true)
-		d.answer(d.queued(), err)
+		d.turns.readFirst = true
+		d.env.health.writeFailed.Store(true)
+		d.queue.answer(d.queue.waiting(), err)
 	}
 }
 
-func (d *desk) keepServing() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.serving = len(d.queue) > 0; !d.serving {
-		d.queue = nil
-	}
-	return d.serving
-}
-
-// queued returns the jobs at the front, which stay queued until they are answered.
-func (d *desk) queued() []*job {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.queue
-}
-
-// answer releases the jobs at the front. An err overrides what was decided for them.
-func (d *desk) answer(jobs []*job, err error) {
-	for _, j := range jobs {
-		if err != nil {
-			j.outcome, j.err = sale.Outcome{}, err
-		}
-		j.done.Done()
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.queue = slices.Delete(d.queue, 0, len(jobs))
-}
-
-// takeTurn serves one batch under the lock. It does not watch the hold: should
-// the lock be lost, the append conflicts or is right anyway.
+// takeTurn serves one batch, and tries again for as long as another replica's
+// append gets in first.
 func (d *desk) takeTurn() error {
-	if d.stale() {
-		if err := d.sync(context.WithoutCancel(d.ctx)); err != nil {
+	defer d.turns.release()
+	for giveUp := time.Now().Add(d.env.options.Patience); time.Now().Before(giveUp); {
+		d.turns.wait()
+		if conflict, err := d.serveBatch(); !conflict {
 			return err
 		}
+		d.turns.conflicted()
 	}
-	ctx, cancel := context.WithTimeout(d.ctx, d.Patience)
-	hold, err := d.mutex.Lock(ctx)
-	cancel()
-	if err != nil {
-		return d.failure(LockUnavailable, err)
-	}
-	// Not waiting for the release lets the next turn's claim travel with it. It
-	// keeps trying by itself, and the batch is settled either way.
-	defer d.spawn(func() { _ = hold.Unlock() })
-	for giveUp := time.Now().Add(d.Patience); ; d.alone = false {
-		err := d.serveBatch()
-		if !errors.Is(err, ledger.ErrConflict) {
-			return err
-		}
-		if !d.alone && time.Now().After(giveUp) {
-			return d.failure(LockUnavailable, errors.New("other replicas keep writing while this one holds the lock; do they all use the same --lock?"))
-		}
-	}
+	return &Failure{Code: Overloaded, Cause: errors.New("other replicas' appends keep getting in first; do they all use the same --lock?")}
 }
 
-func (d *desk) stale() bool {
-	d.state.RLock()
-	defer d.state.RUnlock()
-	return time.Since(d.readAt) > staleAfter
-}
-
-// serveBatch answers the jobs that it decides, unless it returns ledger.ErrConflict.
-func (d *desk) serveBatch() error {
-	jobs, read := d.queued(), !d.alone
-	if read { // otherwise the append will tell, and a round trip is saved
-		grew, err := d.catchUp()
-		if err != nil {
-			return err
-		}
-		d.alone = !grew
-	}
-	// Jobs that came during the read may join if there is an append to vouch for them.
-	all := d.queued()
-	decided, after, entry, deadline := d.decide(all)
-	if entry == nil {
-		if !read {
-			return ledger.ErrConflict
-		}
-		d.answer(jobs, nil)
-		return nil
-	}
-	if after.Position == 0 { // an archived sale's ledger is empty too, and must not start again
-		if err := d.listed(); err != nil {
-			d.answer(all[:decided], err)
-			return nil
-		}
-	}
+// serveBatch decides the queued jobs and appends their entry. Every answer must
+// rest on a call to the store that began after its job arrived: the append or, if
+// the batch changes nothing, a read. Jobs that get no answer stay queued.
+func (d *desk) serveBatch() (conflict bool, err error) {
 	began := time.Now()
-	err := d.append(after, entry, deadline)
-	d.Observer.Appended(decided, time.Since(began), err)
-	if !errors.Is(err, ledger.ErrConflict) {
-		d.answer(all[:decided], err)
+	var beforeRead []*job
+	if d.turns.readFirst || d.behind() {
+		beforeRead = d.queue.waiting()
+		known := d.follower.Head()
+		if err := d.catchUp(); err != nil {
+			return false, err
+		}
+		d.turns.readFirst = d.follower.Head() != known
 	}
-	return err
+	b, err := d.decide(d.queue.waiting())
+	switch {
+	case err != nil:
+		return false, err
+	case b.entry == nil:
+		d.turns.readFirst = d.turns.readFirst || len(beforeRead) < len(b.jobs)
+		d.queue.answer(beforeRead, nil)
+		return false, nil
+	}
+	sent := time.Now()
+	err = d.follower.Append(d.env.ctx, b.after, b.entry, b.deadline)
+	d.env.options.Observer.Appended(len(b.jobs), time.Since(sent), err)
+	d.turns.batchTime = time.Since(began)
+	if errors.Is(err, ledger.ErrConflict) {
+		return true, nil
+	}
+	if err == nil {
+		d.witness.Note(d.follower.Name(), d.follower.Head())
+		d.loaded.Store(true)
+		d.turns.committed(b.after.Position, len(b.jobs))
+	}
+	err = d.env.failure(d.env.ctx, err)
+	d.queue.answer(b.jobs, err)
+	return false, err
 }
 
-func (d *desk) decide(jobs []*job) (decided int, after ledger.Mark, entry []byte, deadline time.Time) {
-	d.state.Lock()
-	defer d.state.Unlock()
-	batch := d.sale.Begin(d.Now())
-	for ; decided < len(jobs) && !batch.Full(); decided++ {
+// A batch is jobs whose answers have been decided, and are true once its entry is durable.
+type batch struct {
+	jobs     []*job
+	after    ledger.Mark
+	entry    []byte // nil if nothing changed
+	deadline time.Time
+}
+
+// decide takes as many of the jobs as fit in one entry.
+func (d *desk) decide(jobs []*job) (batch, error) {
+	d.follower.State.Lock()
+	defer d.follower.State.Unlock()
+	now := d.env.options.Now()
+	if err := d.env.haltedAt(now); err != nil {
+		return batch{}, err
+	}
+	open, decided := d.sale.Begin(now), 0
+	for ; decided < len(jobs) && !open.Full(); decided++ {
 		j := jobs[decided]
 		if j.outcome, j.err = (sale.Outcome{}), j.ctx.Err(); j.err == nil {
-			j.outcome, j.err = batch.Decide(j.command)
+			j.outcome, j.err = open.Decide(j.command)
 		}
 	}
-	entry, deadline = batch.End()
-	return decided, d.head, entry, deadline
+	entry, deadline := open.End()
+	return batch{jobs[:decided], d.follower.Head(), entry, deadline}, nil
 }

@@ -2,6 +2,7 @@ package office
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -9,13 +10,12 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
-	"github.com/ticketlock/ticketlock/lock/memory"
 )
 
 func TestALostReplyToAnAppendGivesOneOrder(t *testing.T) {
 	s := newScene(t, 2, counted(5))
 	var sent atomic.Int32
-	inject(&s.store.onAppend, func(_ string, call func() error) error {
+	inject(&s.store.onCommit, func(_ string, call func() error) error {
 		if err := call(); sent.Add(1) > 2 {
 			return err
 		}
@@ -31,7 +31,7 @@ func (s *scene) impatient(o *Office, want sale.Code, c sale.Command) {
 	s.Helper()
 	s.await(string(want), func() bool {
 		_, err := o.Do(s.Context(), show, c)
-		if code := codeOf(err); code != want && code != StoreUnavailable && code != LockUnavailable {
+		if code := codeOf(err); code != want && code != StoreUnavailable {
 			s.Fatalf("error %v, want code %q", err, want)
 		}
 		return codeOf(err) == want
@@ -41,7 +41,7 @@ func (s *scene) impatient(o *Office, want sale.Code, c sale.Command) {
 func TestAnUnknownOutcomeIsSettledByRetryingWithTheKey(t *testing.T) {
 	for _, lands := range []bool{false, true} {
 		s := newScene(t, 1, counted(1))
-		heal := inject(&s.store.onAppend, func(_ string, call func() error) error {
+		heal := inject(&s.store.onCommit, func(_ string, call func() error) error {
 			if lands {
 				_ = call()
 			}
@@ -58,7 +58,7 @@ func TestAnUnknownOutcomeIsSettledByRetryingWithTheKey(t *testing.T) {
 
 func TestABatchIsInvisibleUntilItIsDurable(t *testing.T) {
 	s := newScene(t, 1, counted(1))
-	stalled, release := s.stall(&s.store.onAppend, false)
+	stalled, release := s.stall(&s.store.onCommit, false)
 	result := s.later(t.Context(), s.offices[0], &sale.Purchase{})
 	<-stalled
 	s.wantAvailable(1)
@@ -67,34 +67,30 @@ func TestABatchIsInvisibleUntilItIsDurable(t *testing.T) {
 	s.wantAvailable(0)
 }
 
-func TestAHolderThatLostItsLockCannotCommit(t *testing.T) {
-	s := newScene(t, 1, counted(1))
-	stalled, release := s.stall(&s.store.onAppend, false)
+func TestAFrozenReplicaCannotCommitAndHoldsUpNobody(t *testing.T) {
+	s := newScene(t, 2, counted(1))
+	stalled, release := s.stall(&s.store.onCommit, false)
 	frozen := s.later(t.Context(), s.offices[0], &sale.Purchase{})
 	<-stalled
-	s.must(s.startOn(memory.New(), Options{}), &sale.Purchase{})
+	s.must(s.offices[1], &sale.Purchase{})
 	release()
 	wantCode(t, <-frozen, sale.SoldOut)
 	s.audit()
 }
 
 func TestARefusalNeverRestsOnAReadThatBeganBeforeIt(t *testing.T) {
-	s := newScene(t, 2, counted(1))
-	order := s.must(s.offices[0], &sale.Purchase{})
-	s.wantAvailable(0)
-	stalled, release := s.stall(&s.store.onRead, true)
-	early := s.later(t.Context(), s.offices[1], &sale.Purchase{Quantity: new(2)})
-	<-stalled
-	s.must(s.offices[0], sale.Cancel{Order: numberOf(order)})
-	late := s.later(t.Context(), s.offices[1], &sale.Purchase{})
-	d, _ := s.offices[1].desk(t.Context(), show)
+	s := newScene(t, 1, counted(1))
+	o, order := s.offices[0], s.must(s.offices[0], &sale.Purchase{})
+	stalled, release := s.stall(&s.store.onChanges, true)
+	<-stalled // a poll has seen the sale sold out, and is slow to return
+	s.must(s.start(Options{}), sale.Cancel{Order: numberOf(order)})
+	late := s.later(t.Context(), o, &sale.Purchase{})
 	s.await("the late buyer", func() bool {
-		d.rounds.Lock()
-		defer d.rounds.Unlock()
-		return d.next != nil
+		o.changes.reads.mu.Lock()
+		defer o.changes.reads.mu.Unlock()
+		return o.changes.reads.next != nil
 	})
 	release()
-	wantCode(t, <-early, sale.SoldOut)
 	check(t, <-late)
 }
 
@@ -102,7 +98,7 @@ func TestAStoreThatIsDownNeverReadsAsSoldOut(t *testing.T) {
 	s := newScene(t, 1, counted(1))
 	o := s.offices[0]
 	s.must(o, &sale.Purchase{})
-	heal := inject(&s.store.onRead, func(string, func() error) error { return errUnreachable })
+	heal := inject(&s.store.onChanges, func(string, func() error) error { return errUnreachable })
 	s.fails(o, StoreUnavailable, &sale.Purchase{})
 	_, err := o.Summary(t.Context(), "unknown")
 	wantCode(t, err, StoreUnavailable)
@@ -112,71 +108,52 @@ func TestAStoreThatIsDownNeverReadsAsSoldOut(t *testing.T) {
 	check(t, o.Ready(t.Context()))
 }
 
-func (s *scene) holdTheLock() (release func()) {
-	hold, err := s.lockClient(s.backend).Mutex(LockName(show)).Lock(s.Context())
-	check(s, err)
-	return func() { check(s, hold.Unlock()) }
-}
-
-func TestWithoutTheLockBuyersFailButReadersGoOn(t *testing.T) {
-	s := newScene(t, 1, counted(1))
-	hasty, release := s.start(Options{Patience: 200 * time.Millisecond}), s.holdTheLock()
-	s.impatient(hasty, LockUnavailable, &sale.Purchase{})
-	s.wantAvailable(1)
-	s.fails(s.offices[0], sale.SoldOut, &sale.Purchase{Quantity: new(2)})
-	release()
-	s.must(s.offices[0], &sale.Purchase{})
+// stallBatch makes the next buyers of a replica queue behind one whose append is held up.
+func (s *scene) stallBatch(o *Office) (first <-chan error, release func()) {
+	stalled, release := s.stall(&s.store.onCommit, false)
+	first = s.later(s.Context(), o, &sale.Purchase{})
+	<-stalled
+	return first, release
 }
 
 func TestAFullQueueRefusesAndBuyersWhoLeftAreDropped(t *testing.T) {
 	s := newScene(t, 1, counted(5))
-	o, release := s.start(Options{MaxQueue: 2}), s.holdTheLock()
+	o := s.start(Options{MaxQueue: 3})
+	first, release := s.stallBatch(o)
 	ctx, leave := context.WithCancel(t.Context())
 	left, stayed := s.later(ctx, o, &sale.Purchase{}), s.later(t.Context(), o, &sale.Purchase{})
-	s.await("the queue to fill", func() bool { return o.Load().Queued == 2 })
+	s.await("the queue to fill", func() bool { return o.Load().Queued == 3 })
 	s.fails(o, Overloaded, &sale.Purchase{})
 	leave()
 	release()
-	check(t, <-stayed)
-	wantCode(t, <-left, codeOf(context.Canceled))
-	s.wantAvailable(4)
+	check(t, errors.Join(<-first, <-stayed))
+	wantCode(t, <-left, RequestTimeout)
+	s.wantAvailable(3)
 }
 
 func TestCloseFailsWhatIsQueued(t *testing.T) {
 	s := newScene(t, 1, counted(5))
 	o := s.offices[0]
-	defer s.holdTheLock()()
+	first, release := s.stallBatch(o)
 	queued := s.later(t.Context(), o, &sale.Purchase{})
-	s.await("the buyer", func() bool { return o.Load().Queued == 1 })
+	s.await("the buyer", func() bool { return o.Load().Queued == 2 })
+	context.AfterFunc(o.env.ctx, release)
 	o.Close()
+	wantCode(t, <-first, OutcomeUnknown)
 	wantCode(t, <-queued, ShuttingDown)
 	s.fails(o, ShuttingDown, &sale.Purchase{})
 }
 
-func (o *Office) dropAll() {
-	o.dropIdle(time.Now())
-	o.dropIdle(time.Now().Add(idleLongest))
-}
-
-func TestReplicasRefuseAStoreThatWasPutBack(t *testing.T) {
-	s := newScene(t, 3, counted(10))
-	for range 3 {
-		s.must(s.offices[0], &sale.Purchase{})
-	}
-	s.wantAvailable(7)
-	s.offices[2].dropAll()
-	s.rewind(2)
-	newcomer := s.start(Options{})
-	for range 4 { // the ledger is shorter than it was, then as long, then longer
-		for _, o := range s.offices {
-			if err := s.fails(o, LedgerDiverged, &sale.Purchase{}); !strings.Contains(err, "older state") {
-				t.Fatalf("%q does not say why", err)
-			}
-			_, err := o.Availability(t.Context(), show, "", "")
-			wantCode(t, err, LedgerDiverged)
-		}
-		s.must(newcomer, &sale.Purchase{})
-	}
+func TestAReaderLeavesWhenItsContextEnds(t *testing.T) {
+	s := newScene(t, 1, counted(1))
+	s.must(s.offices[0], &sale.Purchase{})
+	stalled, _ := s.stall(&s.store.onCommit, false)
+	s.pass(time.Hour)
+	<-stalled
+	ctx, leave := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer leave()
+	_, err := s.offices[0].Summary(ctx, show)
+	wantCode(t, err, RequestTimeout)
 }
 
 func TestAnUnreadableEntryStopsOnlyItsSale(t *testing.T) {
@@ -184,7 +161,9 @@ func TestAnUnreadableEntryStopsOnlyItsSale(t *testing.T) {
 	head, err := s.store.Head(t.Context(), showLedger)
 	check(t, err)
 	newer := ledger.Entry{ID: ledger.NewID(), Payload: []byte{sale.FormatVersion + 1, 0, 0}}
-	check(t, s.store.Append(t.Context(), showLedger, ledger.Append{After: head, Entries: []ledger.Entry{newer}}))
+	_, err = s.store.Commit(t.Context(), ledger.Write{Ledger: showLedger, After: head, Entries: []ledger.Entry{newer}})
+	check(t, err)
+	check(t, s.offices[0].Ready(t.Context()))
 	if err := s.fails(s.offices[0], LedgerUnreadable, &sale.Purchase{}); !strings.Contains(err, "entry 2: the entry has a newer format") {
 		t.Fatalf("%q does not name the entry", err)
 	}
@@ -203,19 +182,4 @@ func TestASaleThatIsLoadingHoldsUpNoOther(t *testing.T) {
 	check(t, err)
 	release()
 	check(t, <-loading)
-}
-
-func TestIdleSalesLeaveMemoryAndComeBack(t *testing.T) {
-	s := newScene(t, 1, counted(2))
-	o := s.offices[0]
-	order := s.must(o, &sale.Purchase{Key: "k"})
-	if o.dropIdle(time.Now().Add(idleLongest)); o.Load().Sales != 1 {
-		t.Fatal("a sale in use was dropped")
-	}
-	if o.dropIdle(time.Now().Add(2 * idleLongest)); o.Load().Sales != 0 {
-		t.Fatal("an idle sale stayed")
-	}
-	if again := s.must(o, &sale.Purchase{Key: "k"}); again.Number != order.Number {
-		t.Fatalf("order %s, want %s", again.Number, order.Number)
-	}
 }

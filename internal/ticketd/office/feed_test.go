@@ -48,3 +48,12 @@ func TestACursorOfAnotherHistoryIsRefused(t *testing.T) {
 		wantCode(t, err, UnknownCursor)
 	}
 }
+
+func TestACursorOfFormat1StillWorks(t *testing.T) {
+	s := newScene(t, 1, counted(5))
+	s.must(s.offices[0], &sale.Purchase{})
+	// Position 0, no id, and one event to skip.
+	if events, _ := s.readFeed("AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAQ", 10); len(events) != 1 || events[0].Type != "order.held" {
+		t.Fatalf("events = %+v", events)
+	}
+}

@@ -1,10 +1,10 @@
 package office
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,8 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
-	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/sqlledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/memory"
@@ -38,15 +37,14 @@ type scene struct {
 
 func newScene(t testing.TB, replicas int, definition sale.Definition) *scene {
 	t.Helper()
-	sqlite, err := sqlledger.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
-	check(t, err)
-	t.Cleanup(func() { check(t, sqlite.Close()) })
-	s := &scene{TB: t, store: &faultyStore{Store: sqlite}, backend: memory.New()}
+	s := &scene{TB: t, store: &faultyStore{}, backend: memory.New()}
+	s.store.now = s.now
+	s.store.use(s.openDatabase(t.TempDir()))
 	s.clock.Store(time.Date(2027, 1, 2, 9, 0, 0, 0, time.UTC).UnixMilli())
 	for range replicas {
 		s.offices = append(s.offices, s.start(Options{}))
 	}
-	_, err = s.offices[0].Define(t.Context(), show, definition)
+	_, err := s.offices[0].Define(t.Context(), show, definition)
 	check(t, err)
 	return s
 }
@@ -61,10 +59,16 @@ func (s *scene) lockClient(backend *memory.Backend) *lock.Client {
 func (s *scene) start(options Options) *Office { return s.startOn(s.backend, options) }
 
 func (s *scene) startOn(backend *memory.Backend, options Options) *Office {
-	if options.Now = s.now; options.Patience == 0 {
-		options.Patience = patient
+	if options.Now == nil {
+		options.Now = s.now
 	}
-	o := New(s.store, s.lockClient(backend), options)
+	// The scene's clock stands still or leaps, so only a test of it sets a real limit.
+	options.Patience, options.MaxSkew = cmp.Or(options.Patience, patient), cmp.Or(options.MaxSkew, 1000*time.Hour)
+	var locks *lock.Client
+	if backend != nil {
+		locks = s.lockClient(backend)
+	}
+	o := New(s.store, locks, options)
 	s.Cleanup(o.Close)
 	return o
 }
@@ -129,7 +133,7 @@ func (s *scene) wantState(o *Office, order sale.Order, want sale.State) {
 // audit reads the ledger without an office, so it makes nothing happen.
 func (s *scene) audit() *audit.Report {
 	s.Helper()
-	report, err := audit.Sale(s.Context(), s.store.Store, audit.Listing{Name: show, Number: 1}, nil)
+	report, err := audit.Sale(s.Context(), s.store.database(), audit.Listing{Name: show, Number: 1}, nil)
 	if check(s, err); !report.Clean() {
 		s.Fatalf("the audit found %v", report.Findings)
 	}
@@ -145,72 +149,7 @@ func (s *scene) await(what string, done func() bool) {
 	}
 }
 
-var showLedger = Listing{Name: show, Number: 1}.Ledger()
-
-// rewind puts the show's ledger back to its first entries.
-func (s *scene) rewind(entries int) {
-	page, err := s.store.Read(s.Context(), showLedger, ledger.Mark{}, 1<<20)
-	check(s, err)
-	check(s, s.store.Remove(s.Context(), showLedger, page.Last()))
-	if entries > 0 {
-		check(s, s.store.Append(s.Context(), showLedger, ledger.Append{Entries: page.Entries[:entries]}))
-	}
-}
-
-// A faultyStore lets a test come between the offices and a real store.
-type faultyStore struct {
-	ledger.Store
-	onAppend, onRead atomic.Pointer[fault]
-	calls            atomic.Int64
-}
-
-// A fault is given the real call, to make or not.
-type fault func(name string, call func() error) error
-
-func (f *faultyStore) through(hook *fault, name string, call func() error) error {
-	if f.calls.Add(1); hook == nil {
-		return call()
-	}
-	return (*hook)(name, call)
-}
-
-func (f *faultyStore) Append(ctx context.Context, name string, a ledger.Append) error {
-	return f.through(f.onAppend.Load(), name, func() error { return f.Store.Append(ctx, name, a) })
-}
-
-func (f *faultyStore) Read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (page ledger.Page, err error) {
-	err = f.through(f.onRead.Load(), name, func() (err error) {
-		page, err = f.Store.Read(ctx, name, after, maxBytes)
-		return err
-	})
-	return page, err
-}
-
-func inject(hook *atomic.Pointer[fault], f fault) (heal func()) {
-	hook.Store(&f)
-	return func() { hook.Store(nil) }
-}
-
-// stall holds up the next call on the show's ledger, before or after it is made.
-func (s *scene) stall(hook *atomic.Pointer[fault], after bool) (stalled <-chan struct{}, release func()) {
-	reached, released := make(chan struct{}), make(chan struct{})
-	var taken atomic.Bool
-	inject(hook, func(name string, call func() error) error {
-		if name != showLedger || taken.Swap(true) {
-			return call()
-		}
-		if after {
-			err := call()
-			call = func() error { return err }
-		}
-		close(reached)
-		<-released
-		return call()
-	})
-	release = sync.OnceFunc(func() { close(released) })
-	s.Cleanup(release)
-	return reached, release
-}
+var showLedger = catalogue.Listing{Name: show, Number: 1}.Ledger()
 
 // later runs a command in the background.
 func (s *scene) later(ctx context.Context, o *Office, c sale.Command) <-chan error {
@@ -231,15 +170,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func codeOf(err error) sale.Code {
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		return failure.Code
-	}
-	if refusal, ok := errors.AsType[sale.Refusal](err); ok || err == nil {
-		return refusal.Code
-	}
-	return sale.Code(err.Error())
-}
+func codeOf(err error) sale.Code { return Classify(err).Code }
 
 func wantCode(t testing.TB, err error, want sale.Code) {
 	t.Helper()

@@ -19,20 +19,3 @@ type unobserved struct{}
 
 func (unobserved) Answered(sale.Command, sale.Outcome, error) {}
 func (unobserved) Appended(int, time.Duration, error)         {}
-
-// A Load is the work that an office has in hand.
-type Load struct {
-	Sales  int // in memory
-	Queued int // commands, over all sales
-}
-
-// Load counts the sales in memory, and the commands that await an answer.
-func (o *Office) Load() Load {
-	o.mu.RLock()
-	defer o.mu.RUnlock()
-	load := Load{Sales: len(o.desks)}
-	for _, d := range o.desks {
-		load.Queued += len(d.queued())
-	}
-	return load
-}

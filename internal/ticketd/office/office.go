@@ -1,55 +1,78 @@
 // Package office serves the buyers of every sale in one replica.
 //
-// Commands queue at their sale's desk. The desk takes the sale's lock once for
-// a whole batch, reads the ledger's new entries, decides the batch in memory,
-// appends one entry on condition that the ledger has not grown, and answers
-// once that is durable. The lock gives replicas their turns; the conditional
-// append is what keeps a seat from being sold twice.
+// Commands queue at their sale's desk. The desk decides a whole batch in memory,
+// appends one entry on condition that the ledger has not grown, and answers once
+// that is durable. That condition is what keeps a seat from being sold twice. The
+// sale's lock is only for taking turns while replicas' appends conflict, and a
+// desk goes on without it if it is slow to come (desk.go, turns.go).
 //
-// Reads, refusals and repeats take no lock. They are answered from committed
-// state, after a read of the ledger that began after they arrived.
+// Reads, refusals and repeats are answered from committed state, after a read of
+// the store's log of changes that began after they arrived. One such read serves
+// all waiting requests and all sales (changes.go).
+//
+// An office answers nothing while its store has lost history, or while its clock
+// is far from the store's (trouble.go).
 //
 // Errors are of two types. A [sale.Refusal] is a final answer. A [*Failure]
-// means that no answer could be had.
+// means that no answer could be had. [Classify] describes either to a client.
 package office
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
-	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+	"github.com/ticketlock/ticketlock/internal/ticketd/witness"
 	"github.com/ticketlock/ticketlock/lock"
 )
 
 // An Office is one replica's view of all sales. It is safe for concurrent use,
 // and any number of offices may share a store.
 type Office struct {
-	site      *site
-	catalogue *catalogue.Catalogue
-	locks     *lock.Client
-
-	mu    sync.RWMutex
-	desks map[string]*desk
-	// seen keeps the last entry of sales that left memory, so that a store
-	// which is put back meanwhile is still noticed.
-	seen map[string]ledger.Mark
+	env     *env
+	keeper  *witness.Keeper
+	changes changeReader
+	// history is nil until the store has been checked against the witness, and
+	// while it fails that check.
+	history atomic.Pointer[history]
+	closing sync.Once
 }
 
-// New opens an office, which expires holds in the background until Close. The
-// store and the lock client stay the caller's, to close after the office.
+// New opens an office, which follows the store and expires holds in the
+// background until Close. The lock client may be nil until UseLocks. It and the
+// store stay the caller's, to close after the office.
 func New(store ledger.Store, locks *lock.Client, options Options) *Office {
-	o := &Office{
-		site: newSite(store, options), locks: locks,
-		desks: map[string]*desk{}, seen: map[string]ledger.Mark{},
-	}
-	o.catalogue = catalogue.OpenWithTimeout(store, o.site.Patience)
-	o.site.spawn(o.keepTime)
+	e := newEnv(store, options)
+	e.locks.Store(locks)
+	o := &Office{env: e, keeper: witness.NewKeeper(store, e.options.Witness, e.options.Patience)}
+	o.changes.reads = sharedRead{env: e, ledger: "all", read: o.readChanges}
+	e.spawn(o.pollChanges)
+	e.every(statusInterval, o.pollStatus)
+	e.every(witnessInterval, o.saveWitness)
+	e.every(witnessInterval, o.shareWitness)
+	e.every(sweepInterval, o.sweep)
+	e.every(sweepInterval, o.expireLoaded)
+	e.every(unloadedInterval, o.expireUnloaded)
 	return o
 }
+
+// Close fails whatever is still queued, waits for the goroutines to end, and
+// saves the witness. It leaves the store open.
+func (o *Office) Close() {
+	o.closing.Do(func() {
+		o.env.close()
+		o.leaveWitness()
+	})
+}
+
+// UseLocks gives a lock client to an office that was opened without one.
+func (o *Office) UseLocks(locks *lock.Client) { o.env.locks.Store(locks) }
+
+// Locks returns the lock client, or nil if there is none yet.
+func (o *Office) Locks() *lock.Client { return o.env.locks.Load() }
 
 // Define creates a sale, or changes it to match the definition.
 func (o *Office) Define(ctx context.Context, name string, definition sale.Definition) (sale.Outcome, error) {
@@ -57,9 +80,14 @@ func (o *Office) Define(ctx context.Context, name string, definition sale.Defini
 	if err != nil {
 		return sale.Outcome{}, err
 	}
-	listing, err := o.catalogue.Enter(ctx, name)
-	if err = cmp.Or(o.storeError(ctx, err), listing.Refusal()); err != nil {
+	h, err := o.freshHistory(ctx)
+	if err != nil {
 		return sale.Outcome{}, err
+	}
+	if _, listed := h.catalogue.Named(name); !listed {
+		if _, err := h.catalogue.Enter(ctx, name); err != nil {
+			return sale.Outcome{}, o.explain(ctx, name, o.env.failure(ctx, err))
+		}
 	}
 	return o.Do(ctx, name, sale.Define{Definition: definition})
 }
@@ -69,96 +97,55 @@ func (o *Office) Define(ctx context.Context, name string, definition sale.Defini
 // effect after any error but a Failure with the code OutcomeUnknown.
 func (o *Office) Do(ctx context.Context, name string, c sale.Command) (sale.Outcome, error) {
 	out, err := o.do(ctx, name, c)
-	o.site.Observer.Answered(c, out, err)
+	err = o.explain(ctx, name, err)
+	o.env.options.Observer.Answered(c, out, err)
 	return out, err
 }
 
 func (o *Office) do(ctx context.Context, name string, c sale.Command) (sale.Outcome, error) {
-	d, err := o.desk(ctx, name)
+	// A command that would change something needs no read, since its append is
+	// conditional. Any other answer must come from fresh state.
+	if d := o.history.Load().loadedDesk(name); d != nil {
+		if _, answered, _ := d.screen(c); !answered {
+			d.touch()
+			return d.submit(ctx, c)
+		}
+	}
+	h, err := o.freshHistory(ctx)
 	if err != nil {
 		return sale.Outcome{}, err
 	}
-	out, err := d.do(ctx, c)
-	return out, o.explain(ctx, name, err)
+	d, err := h.freshDesk(ctx, name)
+	if err != nil {
+		return sale.Outcome{}, err
+	}
+	d.touch()
+	if out, answered, err := d.screen(c); answered {
+		return out, err
+	}
+	return d.submit(ctx, c)
 }
 
-// desk returns a sale's desk, which need not have read the ledger yet.
-func (o *Office) desk(ctx context.Context, name string) (*desk, error) {
-	o.mu.RLock()
-	d := o.desks[name]
-	o.mu.RUnlock()
-	if d != nil {
-		d.touch()
-		return d, nil
-	}
-	listing, err := o.Lookup(ctx, name)
-	if err = cmp.Or(err, listing.Refusal()); err != nil {
-		return nil, err
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if d = o.desks[name]; d == nil {
-		d = newDesk(o.site, o.locks, listing, o.seen[name])
-		d.listed = func() error {
-			now, err := o.Lookup(o.site.ctx, listing.Name)
-			return cmp.Or(err, now.Refusal())
-		}
-		o.desks[listing.Name] = d
-	}
-	return d, nil
-}
-
-// explain tells a sale whose ledger is gone because it was archived from one
-// whose ledger was lost.
+// explain finds out why a sale's ledger no longer has an entry that it once had:
+// the sale may have been archived, or the store may have lost history. It returns
+// any other error as it is.
 func (o *Office) explain(ctx context.Context, name string, err error) error {
-	refusal, _ := errors.AsType[sale.Refusal](err)
-	failure, failed := errors.AsType[*Failure](err)
-	if refusal.Code != sale.SaleNotFound && (!failed || failure.Code != LedgerDiverged) {
+	if failure, ok := errors.AsType[*Failure](err); !ok || failure.Code != LedgerDiverged {
 		return err
 	}
-	if listing, lookupErr := o.Lookup(ctx, name); lookupErr == nil && listing.Archived {
+	if _, known := errors.AsType[*witness.Loss](err); known {
+		return err
+	}
+	listing, lookupErr := o.Lookup(ctx, name)
+	if lookupErr == nil && listing.Archived {
 		return listing.Refusal()
 	}
+	if lookupErr == nil {
+		o.changes.doubt.Store(true)
+		_, lookupErr = o.freshHistory(ctx)
+	}
+	if _, lost := errors.AsType[*witness.Loss](lookupErr); lost {
+		return lookupErr
+	}
 	return err
-}
-
-// Close fails whatever is still queued, and waits for the goroutines to end. It
-// leaves the store open.
-func (o *Office) Close() { o.site.Close() }
-
-// Locks returns the lock client, or nil if the lock server has not been reached yet.
-func (o *Office) Locks() *lock.Client { return o.locks }
-
-// Lookup returns a sale's listing as the store has it now.
-func (o *Office) Lookup(ctx context.Context, name string) (catalogue.Listing, error) {
-	listing, err := o.catalogue.Lookup(ctx, name)
-	return listing, o.storeError(ctx, err)
-}
-
-// Sales lists the first limit sales whose names sort after the given one. It
-// loads none of them.
-func (o *Office) Sales(ctx context.Context, after string, limit int) ([]catalogue.Listing, error) {
-	listings, err := o.catalogue.Sales(ctx, after, limit)
-	return listings, o.storeError(ctx, err)
-}
-
-// SaleOf returns the name of the sale that an order number leads to.
-func (o *Office) SaleOf(ctx context.Context, n sale.Number) (string, error) {
-	if listing, ok := o.catalogue.Numbered(n.Sale); ok {
-		return listing.Name, nil
-	}
-	if err := o.catalogue.Refresh(ctx); err != nil {
-		return "", o.storeError(ctx, err)
-	}
-	if listing, ok := o.catalogue.Numbered(n.Sale); ok {
-		return listing.Name, nil
-	}
-	return "", sale.NoOrder(n)
-}
-
-func (o *Office) storeError(ctx context.Context, err error) error {
-	if _, refused := errors.AsType[sale.Refusal](err); refused || err == nil {
-		return err
-	}
-	return cmp.Or(ctx.Err(), o.site.failure(StoreUnavailable, err))
 }

@@ -3,38 +3,73 @@ package office
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
 // view calls look on a sale's committed state, which includes all that was
 // acknowledged before the call and has nothing due. Batches wait for look.
 func view[T any](ctx context.Context, o *Office, name string, look func(*sale.Sale) (T, error)) (result T, err error) {
-	d, err := o.freshDesk(ctx, name)
+	h, err := o.freshHistory(ctx)
 	if err != nil {
 		return result, err
 	}
-	d.state.RLock()
-	defer d.state.RUnlock()
+	d, err := o.deskToRead(ctx, h, name)
+	if err != nil {
+		return result, err
+	}
+	d.follower.State.RLock()
+	defer d.follower.State.RUnlock()
 	return look(d.sale)
 }
 
-func (o *Office) freshDesk(ctx context.Context, name string) (*desk, error) {
-	d, err := o.desk(ctx, name)
-	if err != nil {
-		return nil, err
+// deskToRead returns a desk that is as fresh as h, and has nothing due.
+func (o *Office) deskToRead(ctx context.Context, h *history, name string) (*desk, error) {
+	d, err := h.freshDesk(ctx, name)
+	if err == nil {
+		d.touch()
+		err = d.expireDue(ctx)
 	}
-	return d, o.explain(ctx, name, d.refresh(ctx))
+	return d, o.explain(ctx, name, err)
 }
 
-func (d *desk) refresh(ctx context.Context) error {
-	if err := d.sync(ctx); err != nil {
+// ViewEach is View for many sales, at the price of one read of the store for all
+// that are in memory. It calls look in the order of the names, with the sale or
+// with the reason why it cannot be read. It fails only if none can be.
+func (o *Office) ViewEach(ctx context.Context, names []string, look func(i int, s *sale.Sale, err error)) error {
+	const loadsAtOnce = 64
+	h, err := o.freshHistory(ctx)
+	if err != nil {
 		return err
 	}
-	_, answered, err := d.screen(sale.Settle{})
-	if !answered {
-		_, err = d.submit(ctx, sale.Settle{})
+	desks, errs := make([]*desk, len(names)), make([]error, len(names))
+	var loads errgroup.Group
+	loads.SetLimit(loadsAtOnce)
+	now := o.env.options.Now()
+	for i, name := range names {
+		if d := h.loadedDesk(name); d != nil && !d.behind() && !d.dueBy(now) {
+			d.touch()
+			desks[i] = d
+			continue
+		}
+		loads.Go(func() error {
+			desks[i], errs[i] = o.deskToRead(ctx, h, name)
+			return nil
+		})
 	}
-	return err
+	_ = loads.Wait()
+	for i, d := range desks {
+		if errs[i] != nil {
+			look(i, nil, errs[i])
+			continue
+		}
+		d.follower.State.RLock()
+		look(i, d.sale, nil)
+		d.follower.State.RUnlock()
+	}
+	return nil
 }
 
 // View calls look on a sale's committed state, so that several things can be
@@ -50,7 +85,7 @@ func (o *Office) View(ctx context.Context, name string, look func(*sale.Sale)) e
 
 // Summary describes a sale.
 func (o *Office) Summary(ctx context.Context, name string) (sale.Summary, error) {
-	return view(ctx, o, name, func(s *sale.Sale) (sale.Summary, error) { return s.Summary(o.site.Now()), nil })
+	return view(ctx, o, name, func(s *sale.Sale) (sale.Summary, error) { return s.Summary(o.env.options.Now()), nil })
 }
 
 // Availability counts a sale's tickets between two stops. An empty name is that
@@ -81,4 +116,46 @@ func (o *Office) Orders(ctx context.Context, name string, f sale.Filter) (orders
 		return orders, nil
 	})
 	return orders, next, err
+}
+
+// Lookup returns a sale's listing as the store has it now.
+func (o *Office) Lookup(ctx context.Context, name string) (catalogue.Listing, error) {
+	h, err := o.freshHistory(ctx)
+	if err != nil {
+		return catalogue.Listing{}, err
+	}
+	listing, listed := h.catalogue.Named(name)
+	if !listed {
+		return listing, sale.NotFound(name)
+	}
+	return listing, nil
+}
+
+// Sales lists the first limit sales whose names sort after the given one. It
+// loads none of them.
+func (o *Office) Sales(ctx context.Context, after string, limit int) ([]catalogue.Listing, error) {
+	h, err := o.freshHistory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return h.catalogue.Page(after, limit), nil
+}
+
+// SaleOf returns the name of the sale that an order number leads to. It reads the
+// store only for a sale that it does not know, since numbers never change.
+func (o *Office) SaleOf(ctx context.Context, n sale.Number) (string, error) {
+	if h := o.history.Load(); h != nil {
+		if listing, listed := h.catalogue.Numbered(n.Sale); listed {
+			return listing.Name, nil
+		}
+	}
+	h, err := o.freshHistory(ctx)
+	if err != nil {
+		return "", err
+	}
+	listing, listed := h.catalogue.Numbered(n.Sale)
+	if !listed {
+		return "", sale.NoOrder(n)
+	}
+	return listing.Name, nil
 }

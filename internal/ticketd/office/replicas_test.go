@@ -158,7 +158,7 @@ func TestHoldsExpireAndWaitersAreServedWithoutTraffic(t *testing.T) {
 	s.must(s.offices[0], &sale.Purchase{})
 	s.must(s.offices[0], &sale.Purchase{WaitUntil: new(s.now().Add(time.Hour))})
 	s.offices[0].Close()
-	s.pass(15 * time.Minute)
+	s.pass(15*time.Minute + unloadedGrace)
 	s.start(Options{})
 	s.await("the hold to expire", func() bool { return s.audit().Orders.Expired == 1 })
 	if orders := s.audit().Orders; orders.Held != 1 {

@@ -1,0 +1,65 @@
+package office
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	sweepInterval = 250 * time.Millisecond
+
+	// An idle sale leaves memory after idleBase, and later the longer it would take
+	// to load again. Over budget it leaves sooner, but a large sale must still have
+	// been idle for a while, or two that are in use would keep pushing each other out.
+	idleBase          = 30 * time.Second
+	idlePerByte       = 10 * time.Microsecond
+	idleLongest       = 15 * time.Minute
+	overBudgetPerByte = 50 * time.Nanosecond
+)
+
+func (o *Office) sweep() { o.history.Load().dropIdle(time.Now()) }
+
+// dropIdle drops the sales that have been idle for long, and then the least
+// recently used until the rest fit the budget. The history may be nil.
+func (h *history) dropIdle(now time.Time) {
+	var total int64
+	var spare []*desk
+	for _, d := range h.allDesks() {
+		if d.used.Swap(false) || len(d.queue.waiting()) > 0 || d.reads.busy() {
+			d.lastUse = now
+		}
+		size, idle := d.size.Load(), now.Sub(d.lastUse)
+		if idle >= min(idleBase+time.Duration(size)*idlePerByte, idleLongest) {
+			h.drop(d)
+			continue
+		}
+		if total += size; idle > time.Duration(size)*overBudgetPerByte {
+			spare = append(spare, d)
+		}
+	}
+	if len(spare) == 0 || total <= h.env.options.MemoryBudget {
+		return
+	}
+	slices.SortFunc(spare, func(a, b *desk) int { return a.lastUse.Compare(b.lastUse) })
+	for ; len(spare) > 0 && total > h.env.options.MemoryBudget; spare = spare[1:] {
+		h.drop(spare[0])
+		total -= spare[0].size.Load()
+	}
+}
+
+// A Load is the work that an office has in hand.
+type Load struct {
+	Sales  int   // in memory
+	Bytes  int64 // that those take
+	Queued int   // commands that await an answer, over all sales
+}
+
+// Load does no I/O.
+func (o *Office) Load() (load Load) {
+	for _, d := range o.history.Load().allDesks() {
+		load.Sales++
+		load.Bytes += d.size.Load()
+		load.Queued += len(d.queue.waiting())
+	}
+	return load
+}
