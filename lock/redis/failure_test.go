@@ -29,7 +29,11 @@ func open(t *testing.T, url string, options ...lock.Option) *lock.Client {
 	t.Helper()
 	client, err := lock.New(t.Context(), fromURL(t, url), options...)
 	ok(t, err)
-	t.Cleanup(func() { ok(t, client.Close()) })
+	t.Cleanup(func() {
+		if err := client.Close(); !errors.Is(err, lock.ErrUnavailable) { // some tests leave it cut off
+			ok(t, err)
+		}
+	})
 	return client
 }
 

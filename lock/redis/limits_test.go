@@ -104,13 +104,25 @@ func TestAPowerCutUnderIOThreadsNeverMakesTwoHolders(t *testing.T) {
 	clustertest.Check(t, err)
 	link := clustertest.Link(t, server.Addr)
 	a := open(t, server.URLAt(link.Addr)+"?max_ttl=4s", lock.WithTTL(4*time.Second))
-	for i := range 20 { // by now an I/O thread serves the connection
-		ok(t, take(t, a, fmt.Sprint("warm", i)).Unlock())
+	ok(t, take(t, a, "first").Unlock()) // sits out any pause
+	const syncTime = 100 * time.Millisecond
+	ok(t, disk.SlowSyncs(syncTime))
+	var hold *lock.Hold
+	for i := range 10 { // stop at a grant that came before its sync
+		time.Sleep(syncTime) // for the last sync to end
+		start := time.Now()
+		if hold = take(t, a, fmt.Sprint("x", i)); time.Since(start) < syncTime {
+			break
+		}
 	}
-	ok(t, disk.SlowSyncs(300*time.Millisecond))
-	hold := take(t, a, "x")
 	link.Refuse()
 	ok(t, disk.CutPower())
 	ok(t, server.Restart(t.Context()))
-	succeeds(t, open(t, server.URL()+"?max_ttl=4s"), hold)
+	b := open(t, server.URL()+"?max_ttl=4s")
+	succeeds(t, b, hold)
+
+	d, err := b.Diagnose(t.Context())
+	if ok(t, err); strings.Contains(fmt.Sprint(d.Findings), "io-threads") != strings.Contains(do(t, server, "INFO server"), "redis_version:8.") {
+		t.Fatalf("findings = %v, want io-threads on Redis 8 only", d.Findings)
+	}
 }
