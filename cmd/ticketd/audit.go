@@ -47,13 +47,21 @@ func auditStore(ctx context.Context, out io.Writer, store ledger.Store, names []
 	if !clean {
 		printVerdict(out, "catalogue", &catalogue.Verdict, fmt.Sprintf("%d sales", len(catalogue.Sales)))
 	}
+	var exchanges audit.Exchanges
 	for _, listing := range sales {
-		clean = auditSale(ctx, out, store, listing) && clean
+		clean = auditSale(ctx, out, store, listing, &exchanges) && clean
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
-	if !clean {
+	verdict, err := exchanges.Check(ctx, store)
+	if err != nil {
+		return err
+	}
+	if !verdict.Clean() {
+		printVerdict(out, "exchanges", verdict, "between sales")
+	}
+	if !clean || !verdict.Clean() {
 		return errors.New("the audit failed")
 	}
 	return nil
@@ -76,7 +84,7 @@ func pickSales(catalogue *audit.CatalogueReport, names []string) ([]audit.Listin
 	return sales, nil
 }
 
-func auditSale(ctx context.Context, out io.Writer, store ledger.Store, listing audit.Listing) (clean bool) {
+func auditSale(ctx context.Context, out io.Writer, store ledger.Store, listing audit.Listing, exchanges *audit.Exchanges) (clean bool) {
 	if listing.Archived {
 		fmt.Fprintf(out, "%s: archived, not checked\n", listing.Name)
 		return true
@@ -90,6 +98,7 @@ func auditSale(ctx context.Context, out io.Writer, store ledger.Store, listing a
 		fmt.Fprintf(out, "%s: UNREADABLE: %v\n", listing.Name, err)
 		return false
 	}
+	exchanges.Add(report)
 	printVerdict(out, listing.Name, &report.Verdict, fmt.Sprintf("entries %d, orders %d, tickets held %d, tickets confirmed %d",
 		report.Entries, report.Orders.Total(), report.Tickets.Held, report.Tickets.Confirmed))
 	return report.Clean()

@@ -38,8 +38,9 @@ func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE [SALE...]",
 		Short: "Add the sales of a backup to a store",
-		Long: "Add the named sales of a backup, or all, to a store, which may be in use. It never\n" +
-			"overwrites a sale. If it is interrupted, run it again.",
+		Long: "Add the named sales of a backup, or all, to a store, which may be in use. Where\n" +
+			"the store has only the beginning of a sale, it adds the rest. It never overwrites\n" +
+			"an entry. If it is interrupted, run it again.",
 		Example: "  ticketd restore monday.backup --store postgres://ticketd@127.0.0.1/tickets",
 		Args:    cobra.MinimumNArgs(1),
 	}

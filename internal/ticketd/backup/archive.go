@@ -8,8 +8,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -20,10 +20,9 @@ const maxArchiveAttempts = 10
 // file holds its very last entry. After an interruption, the same call with a
 // new path finishes the work.
 func Archive(ctx context.Context, store ledger.Store, name, path string, progress Progress) (Sale, error) {
-	catalogue := office.OpenCatalogue(store)
-	defer catalogue.Close()
+	sales := catalogue.Open(store)
 	for range maxArchiveAttempts {
-		listing, err := catalogue.Lookup(ctx, name)
+		listing, err := sales.Lookup(ctx, name)
 		if err != nil {
 			return Sale{}, err
 		}
@@ -38,7 +37,7 @@ func Archive(ctx context.Context, store ledger.Store, name, path string, progres
 		if len(saved) == 0 || saved[0].Archived {
 			return Sale{}, errors.Join(fmt.Errorf("sale %q is already archived", name), os.Remove(path))
 		}
-		if err = remove(ctx, store, catalogue, listing, checked); err == nil {
+		if err = remove(ctx, store, sales, listing, checked); err == nil {
 			return saved[0], nil
 		}
 		if !errors.Is(err, ledger.ErrConflict) {
@@ -55,18 +54,19 @@ func Archive(ctx context.Context, store ledger.Store, name, path string, progres
 // remove deletes a ledger that has not grown since it was checked, and so is the
 // one that was saved. The catalogue is marked first: a listed sale without a
 // ledger could be defined again, and would repeat its order sequence.
-func remove(ctx context.Context, store ledger.Store, catalogue *office.Catalogue, listing office.Listing, checked ledger.Mark) error {
+func remove(ctx context.Context, store ledger.Store, sales *catalogue.Catalogue, listing catalogue.Listing, checked ledger.Mark) error {
 	if head, err := store.Head(ctx, listing.Ledger()); err != nil || head != checked {
 		return cmp.Or(err, ledger.ErrConflict)
 	}
-	if err := catalogue.Archive(ctx, listing.Name); err != nil {
+	if err := sales.Archive(ctx, listing.Name); err != nil {
 		return err
 	}
-	return store.Remove(ctx, listing.Ledger(), checked)
+	_, err := store.Commit(ctx, ledger.Write{Ledger: listing.Ledger(), After: checked, Remove: true})
+	return err
 }
 
 // checkArchivable returns the entry as of which the sale is over.
-func checkArchivable(ctx context.Context, store ledger.Store, listing office.Listing, progress Progress) (ledger.Mark, error) {
+func checkArchivable(ctx context.Context, store ledger.Store, listing catalogue.Listing, progress Progress) (ledger.Mark, error) {
 	if listing.Restoring {
 		return ledger.Mark{}, fmt.Errorf("the restore of sale %q has not finished", listing.Name)
 	}
@@ -84,7 +84,7 @@ func checkArchivable(ctx context.Context, store ledger.Store, listing office.Lis
 	return head, err
 }
 
-func load(ctx context.Context, store ledger.Store, listing office.Listing, progress Progress) (s *sale.Sale, head ledger.Mark, err error) {
+func load(ctx context.Context, store ledger.Store, listing catalogue.Listing, progress Progress) (s *sale.Sale, head ledger.Mark, err error) {
 	s = sale.New(listing.Name, listing.Number)
 	for page, err := range ledger.Pages(ctx, store, listing.Ledger(), ledger.Mark{}) {
 		if err != nil {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -42,10 +42,10 @@ func TestArchiveMovesAClosedSaleOut(t *testing.T) {
 
 	file, err := archive(t, s.store, "a")
 	clustertest.Check(t, err)
-	if names, err := s.store.Head(t.Context(), "sale/00000001/a"); names.Position > 0 || err != nil {
-		t.Fatalf("the store still has %v, %v", names, err)
+	if head, err := s.store.Head(t.Context(), "sale/00000001/a"); head.Position > 0 || err != nil {
+		t.Fatalf("the store still has %v, %v", head, err)
 	}
-	s.wantRefusal("a", office.SaleArchived)
+	s.wantRefusal("a", catalogue.SaleArchived)
 	wantNoArchive(t, s.store, "a", "already archived")
 	wantError(t, restore(t, s.store, file), "restore it into another")
 
@@ -59,7 +59,7 @@ func TestArchivedNameAndNumberSurviveAMove(t *testing.T) {
 	source.closeSale("a")
 	_, err := archive(t, source.store, "a")
 	clustertest.Check(t, errors.Join(err, restore(t, target.store, save(t, source.store))))
-	target.wantRefusal("a", office.SaleArchived)
+	target.wantRefusal("a", catalogue.SaleArchived)
 	if next := target.sell("b"); next.Sale != 2 {
 		t.Fatalf("the next sale has the number %d, want 2", next.Sale)
 	}

@@ -9,41 +9,38 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 )
 
 // A Sale is what a backup holds of one sale. An archived one has no entries.
 type Sale struct {
-	office.Listing
+	catalogue.Listing
 	Head     ledger.Mark
 	Deadline time.Time
+	// deadlineUnknown is set if the ledger grew between the backup's moment and
+	// its copying, since a store keeps only the deadline that goes with the head.
+	deadlineUnknown bool
 }
 
 // ErrIncomplete means that a backup is sound, but lacks sales whose ledgers are
 // damaged.
 var ErrIncomplete = errors.New("the backup lacks some sales")
 
-// Write streams the named sales, or all, to w. Each is saved as it stood when
-// its turn came. Write changes nothing in the store. After any error but
+// Write streams the named sales, or all, to w. All are saved as they stood at
+// one moment. Write changes nothing in the store. After any error but
 // ErrIncomplete, what it wrote is of no use.
 func Write(ctx context.Context, store ledger.Store, w io.Writer, names []string, progress Progress) ([]Sale, error) {
-	catalogue := office.OpenCatalogue(store)
-	defer catalogue.Close()
-	listings, err := catalogue.Sales(ctx, "", math.MaxInt)
-	if err == nil {
-		listings, err = pick(listings, names, "the store", func(l office.Listing) string { return l.Name })
-	}
+	s := saver{store: store, catalogue: catalogue.Open(store), out: newFrameWriter(w), progress: progress}
+	m, err := findMoment(ctx, store, s.catalogue, names)
 	if err != nil {
 		return nil, err
 	}
-	s := saver{store: store, catalogue: catalogue, out: newFrameWriter(w), progress: progress}
-	for _, listing := range listings {
-		if err := s.save(ctx, listing); err != nil {
+	for _, listing := range m.listings {
+		if err := s.save(ctx, listing, m.heads[listing.Ledger()]); err != nil {
 			return nil, err
 		}
 	}
@@ -58,20 +55,29 @@ func Write(ctx context.Context, store ledger.Store, w io.Writer, names []string,
 
 // pick returns the sales that are named, or all if none is.
 func pick[S any](sales []S, names []string, place string, nameOf func(S) string) ([]S, error) {
+	found := make(map[string]bool, len(names))
 	for _, name := range names {
-		if !slices.ContainsFunc(sales, func(s S) bool { return nameOf(s) == name }) {
-			return nil, fmt.Errorf("%s has no sale %q", place, name)
+		found[name] = false
+	}
+	picked := slices.DeleteFunc(slices.Clone(sales), func(s S) bool {
+		_, named := found[nameOf(s)]
+		if named {
+			found[nameOf(s)] = true
 		}
+		return len(names) > 0 && !named
+	})
+	if i := slices.IndexFunc(names, func(name string) bool { return !found[name] }); i >= 0 {
+		return nil, fmt.Errorf("%s has no sale %q", place, names[i])
 	}
 	if len(sales) == 0 {
 		return nil, fmt.Errorf("%s has no sales", place)
 	}
-	return slices.DeleteFunc(slices.Clone(sales), func(s S) bool { return len(names) > 0 && !slices.Contains(names, nameOf(s)) }), nil
+	return picked, nil
 }
 
 type saver struct {
 	store     ledger.Store
-	catalogue *office.Catalogue
+	catalogue *catalogue.Catalogue
 	out       *frameWriter
 	progress  Progress
 
@@ -79,7 +85,7 @@ type saver struct {
 	damage error
 }
 
-func (s *saver) save(ctx context.Context, listing office.Listing) error {
+func (s *saver) save(ctx context.Context, listing catalogue.Listing, end int64) error {
 	if listing.Restoring {
 		s.damage = errors.Join(s.damage, fmt.Errorf("the restore of sale %q has not finished", listing.Name))
 		return nil
@@ -87,10 +93,12 @@ func (s *saver) save(ctx context.Context, listing office.Listing) error {
 	if err := s.out.write(saleFrame, binary.BigEndian.AppendUint32(nil, uint32(listing.Number)), []byte(listing.Name)); err != nil {
 		return err
 	}
-	sale, err := s.copyEntries(ctx, listing)
+	sale, err := s.copyEntries(ctx, listing, end)
 	switch {
 	case err == nil && sale.Head.Position > 0:
-		s.saved = append(s.saved, sale)
+		if s.saved = append(s.saved, sale); sale.deadlineUnknown {
+			return s.out.write(completeFrame, nil, nil)
+		}
 		return s.out.write(completeFrame, binary.BigEndian.AppendUint64(nil, uint64(ledger.ToMillis(sale.Deadline))), nil)
 	case errors.Is(err, ledger.ErrDamaged):
 		s.damage = errors.Join(s.damage, err)
@@ -101,15 +109,15 @@ func (s *saver) save(ctx context.Context, listing office.Listing) error {
 	return err
 }
 
-// copyEntries stops at the head of the first page, whose deadline it knows.
-func (s *saver) copyEntries(ctx context.Context, listing office.Listing) (Sale, error) {
-	sale, end := Sale{Listing: office.Listing{Name: listing.Name, Number: listing.Number}}, int64(0)
+// copyEntries copies a ledger up to the position end.
+func (s *saver) copyEntries(ctx context.Context, listing catalogue.Listing, end int64) (Sale, error) {
+	sale := Sale{Listing: catalogue.Listing{Name: listing.Name, Number: listing.Number}, deadlineUnknown: true}
 	for page, err := range ledger.Pages(ctx, s.store, listing.Ledger(), ledger.Mark{}) {
 		if err != nil {
 			return sale, err
 		}
-		if end == 0 {
-			end, sale.Deadline = page.Head, page.Deadline
+		if page.Head == end {
+			sale.Deadline, sale.deadlineUnknown = page.Deadline, false
 		}
 		page.Entries = page.Entries[:min(int64(len(page.Entries)), end-page.After.Position)]
 		for _, e := range page.Entries {
@@ -118,9 +126,11 @@ func (s *saver) copyEntries(ctx context.Context, listing office.Listing) (Sale, 
 			}
 		}
 		sale.Head = page.Last()
-		s.progress.report(sale.Name, Copied, sale.Head.Position, end)
+		if s.progress.report(sale.Name, Copied, sale.Head.Position, end); sale.Head.Position == end {
+			return sale, nil
+		}
 	}
-	return sale, nil
+	return sale, ledger.Annotate(ledger.ErrDiverged, "read", listing.Ledger(), sale.Head)
 }
 
 // saveAbsent deals with a ledger that is empty or has just vanished: its sale

@@ -17,8 +17,9 @@ import (
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/ledgertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -78,7 +79,7 @@ func TestBackupUnderLoadAuditsTheSameInEveryStore(t *testing.T) {
 		t.Run(from, func(t *testing.T) {
 			source := openShop(t, newSource(t), nil)
 			source.sell("g1")
-			pad(t, source.store, office.Listing{Name: "g1", Number: 1}, 1)
+			pad(t, source.store, catalogue.Listing{Name: "g1", Number: 1}, 1)
 			numbers, stop := crowd(source)
 			defer stop()
 			var told []string
@@ -111,7 +112,7 @@ func TestBackupUnderLoadAuditsTheSameInEveryStore(t *testing.T) {
 func wantRestored(t *testing.T, store ledger.Store, file []byte, want *audit.Report) {
 	clustertest.Check(t, restore(t, store, file))
 	wantSameAudit(t, cleanAudit(t, store, "g1"), want)
-	if due, err := store.Due(t.Context(), time.Now().Add(time.Hour)); len(due) != 1 || err != nil {
+	if due, err := store.Deadlines(t.Context(), time.Now().Add(time.Hour), 10); len(due) != 1 || err != nil {
 		t.Fatalf("deadlines = %v, %v; want that of the holds", due, err)
 	}
 	if next := openShop(t, store, nil).sell("g1"); int64(next.Sequence) != want.Orders.Total()+1 {
@@ -129,9 +130,12 @@ func TestRestoreNeverOverwrites(t *testing.T) {
 	late := save(t, source.store)
 
 	for want, prepare := range map[string]func(shop){
-		`number 1, which in the store belongs to sale "x"`:  func(s shop) { s.sell("x") },
-		`"a" that is older than the backup's, or different`: func(s shop) { s.sell("a") },
-		`"b" that is older`:       func(s shop) { clustertest.Check(t, restore(t, s.store, early, "b")) },
+		`number 1, which in the store belongs to sale "x"`: func(s shop) { s.sell("x") },
+		`sale "a" has entries that`:                        func(s shop) { s.sell("a") },
+		`sale "b" has entries that`: func(s shop) { // and is the shorter
+			clustertest.Check(t, restore(t, s.store, early))
+			s.do("b", sale.Pause{})
+		},
 		`already has every entry`: func(s shop) { clustertest.Check(t, restore(t, s.store, late)); s.sell("b") },
 	} {
 		target := openShop(t, newSQLite(t), nil)
@@ -159,7 +163,7 @@ func TestInterruptedRestoreSellsNothingAndResumes(t *testing.T) {
 	source.sell("a")
 	source.sell("b")
 	short := save(t, source.store)
-	pad(t, source.store, office.Listing{Name: "b", Number: 2}, 2)
+	pad(t, source.store, catalogue.Listing{Name: "b", Number: 2}, 2)
 	file := save(t, source.store)
 
 	wantError(t, restore(t, hookedStore{target.store, func(call, _ string, at ledger.Mark) error {
@@ -167,8 +171,8 @@ func TestInterruptedRestoreSellsNothingAndResumes(t *testing.T) {
 			return errors.New("cable pulled")
 		}
 		return nil
-	}}, file), "run again")
-	target.wantRefusal("b", office.SaleRestoring)
+	}}, file), "run the restore again")
+	target.wantRefusal("b", catalogue.SaleRestoring)
 	target.sell("a")
 	if other := target.sell("c"); other.Sale != 3 {
 		t.Fatalf("a new sale has the number %d, want 3", other.Sale)
@@ -194,14 +198,14 @@ func TestEveryDamagedByteIsRefusedBeforeAnyWrite(t *testing.T) {
 	}
 	wantError(t, restore(t, untouchable, slices.Concat(file, file)), "the file goes on")
 	wantError(t, restore(t, untouchable, []byte("name: g1\nclasses: []\n")), "not a ticketd backup")
-	wantError(t, restore(t, untouchable, []byte(magic+"\x02")), "version 2")
+	wantError(t, restore(t, untouchable, []byte(magic+"\x03")), "version 3")
 }
 
 func TestDamagedSaleDoesNotSpoilTheOthers(t *testing.T) {
 	source := openShop(t, newSQLite(t), nil)
 	source.sell("a")
 	source.sell("b")
-	pad(t, source.store, office.Listing{Name: "a", Number: 1}, 1)
+	pad(t, source.store, catalogue.Listing{Name: "a", Number: 1}, 1)
 	damaged := hookedStore{source.store, func(_, name string, at ledger.Mark) error {
 		if name == "sale/00000001/a" && at.Position > 0 {
 			return ledger.Damaged(at.Position + 1)
@@ -218,9 +222,7 @@ func TestDamagedSaleDoesNotSpoilTheOthers(t *testing.T) {
 	clustertest.Check(t, err)
 	target := newSQLite(t)
 	clustertest.Check(t, restore(t, target, file))
-	if log, err := target.Changes(t.Context(), ledger.Cursor{}, 0); len(log.Changes) == 0 || slices.ContainsFunc(log.Changes, func(c ledger.Change) bool { return c.Ledger == "sale/00000001/a" }) {
-		t.Fatalf("restored %v, %v", log, err)
-	}
+	ledgertest.WantLogged(t, target, catalogue.Ledger, "sale/00000002/b")
 }
 
 func TestWriteFileReplacesNothingAndLeavesNoFailure(t *testing.T) {
@@ -240,7 +242,7 @@ func TestWriteFileReplacesNothingAndLeavesNoFailure(t *testing.T) {
 func BenchmarkMillionEntries(b *testing.B) {
 	source := openShop(b, newSQLite(b), nil)
 	source.sell("g1")
-	pad(b, source.store, office.Listing{Name: "g1", Number: 1}, 1_000_000/ledger.MaxEntries)
+	pad(b, source.store, catalogue.Listing{Name: "g1", Number: 1}, 1_000_000/ledger.MaxEntries)
 	file := save(b, source.store)
 	for kind, newStore := range kindsOfStore() {
 		var store ledger.Store

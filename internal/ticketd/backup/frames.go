@@ -16,7 +16,7 @@ import (
 // lengths and bodies so far, which also exposes a missing frame.
 const (
 	magic       = "ticketd backup\n"
-	fileVersion = 1
+	fileVersion = 2 // version 1 always has a deadline in a completeFrame
 
 	maxBody = len(ledger.ID{}) + ledger.MaxPayload
 )
@@ -25,7 +25,7 @@ const (
 const (
 	saleFrame     = 'S' // its number in four bytes, and its name
 	entryFrame    = 'E' // an id and a payload
-	completeFrame = 'C' // the ledger's deadline in eight bytes
+	completeFrame = 'C' // the ledger's deadline in eight bytes, or nothing if only its entries tell
 	archivedFrame = 'A' // only the name and the number are kept
 	omittedFrame  = 'O' // the sale is not in this backup after all
 	endFrame      = 'Z'
@@ -77,8 +77,8 @@ func newFrameReader(r io.Reader) (*frameReader, error) {
 		return nil, err
 	case err != nil || string(header[:len(magic)]) != magic:
 		return nil, errors.New("it is not a ticketd backup")
-	case header[len(magic)] != fileVersion:
-		return nil, fmt.Errorf("it is a backup of version %d, and this release reads version %d", header[len(magic)], fileVersion)
+	case header[len(magic)] < 1 || header[len(magic)] > fileVersion:
+		return nil, fmt.Errorf("it is a backup of version %d, and this release reads versions up to %d", header[len(magic)], fileVersion)
 	}
 	return f, nil
 }

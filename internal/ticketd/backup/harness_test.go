@@ -13,6 +13,7 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/stores"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
@@ -120,12 +121,12 @@ func wantError(t testing.TB, err error, text string) {
 
 func cleanAudit(t testing.TB, store ledger.Store, name string) *audit.Report {
 	t.Helper()
-	catalogue, err := audit.Catalogue(t.Context(), store)
+	listings, err := audit.Catalogue(t.Context(), store)
 	clustertest.Check(t, err)
-	listing, listed := catalogue.Lookup(name)
+	listing, listed := listings.Lookup(name)
 	report, err := audit.Sale(t.Context(), store, listing, nil)
-	if err != nil || !listed || !catalogue.Clean() || !report.Clean() {
-		t.Fatalf("audit of %s: %+v, %+v, %v", name, catalogue, report, err)
+	if err != nil || !listed || !listings.Clean() || !report.Clean() {
+		t.Fatalf("audit of %s: %+v, %+v, %v", name, listings, report, err)
 	}
 	return report
 }
@@ -143,11 +144,11 @@ type hookedStore struct {
 	before func(call, name string, at ledger.Mark) error
 }
 
-func (s hookedStore) Append(ctx context.Context, name string, a ledger.Append) error {
-	if err := s.before("Append", name, a.After); err != nil {
-		return err
+func (s hookedStore) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+	if err := s.before(map[bool]string{false: "Append", true: "Remove"}[writes[0].Remove], writes[0].Ledger, writes[0].After); err != nil {
+		return ledger.LogMark{}, err
 	}
-	return s.Store.Append(ctx, name, a)
+	return s.Store.Commit(ctx, writes...)
 }
 
 func (s hookedStore) Read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {
@@ -157,15 +158,15 @@ func (s hookedStore) Read(ctx context.Context, name string, after ledger.Mark, m
 	return s.Store.Read(ctx, name, after, maxBytes)
 }
 
-func (s hookedStore) Remove(ctx context.Context, name string, head ledger.Mark) error {
-	if err := s.before("Remove", name, head); err != nil {
-		return err
+func (s hookedStore) Head(ctx context.Context, name string) (ledger.Mark, error) {
+	if err := s.before("Head", name, ledger.Mark{}); err != nil {
+		return ledger.Mark{}, err
 	}
-	return s.Store.Remove(ctx, name, head)
+	return s.Store.Head(ctx, name)
 }
 
 // pad makes a sale longer than one page, with entries that pause and resume it.
-func pad(t testing.TB, store ledger.Store, listing office.Listing, pages int) {
+func pad(t testing.TB, store ledger.Store, listing catalogue.Listing, pages int) {
 	s, _, err := load(t.Context(), store, listing, nil)
 	clustertest.Check(t, err)
 	batch := s.Begin(time.Now())
@@ -175,11 +176,18 @@ func pad(t testing.TB, store ledger.Store, listing office.Listing, pages int) {
 	}
 	payload, deadline := batch.End()
 	for range pages {
-		a := ledger.Append{Deadline: deadline}
+		a := ledger.Write{Ledger: listing.Ledger(), Deadline: deadline}
 		a.After, err = store.Head(t.Context(), listing.Ledger())
 		for range ledger.MaxEntries {
 			a.Entries = append(a.Entries, ledger.Entry{ID: ledger.NewID(), Payload: payload})
 		}
-		clustertest.Check(t, errors.Join(err, store.Append(t.Context(), listing.Ledger(), a)))
+		_, commitErr := store.Commit(t.Context(), a)
+		clustertest.Check(t, errors.Join(err, commitErr))
 	}
+}
+
+func (s hookedStore) Append(ctx context.Context, name string, w ledger.Write) error {
+	w.Ledger = name
+	_, err := s.Commit(ctx, w)
+	return err
 }

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"io"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 )
 
 // Verify reads a whole backup and checks every byte. It returns the named sales, or all.
@@ -24,6 +24,14 @@ func Verify(ctx context.Context, r io.Reader, names []string, progress Progress)
 // A visitor is given each entry of a backup, and its sale with Head at that entry.
 type visitor func(Sale, ledger.Entry) error
 
+func rescan(ctx context.Context, file io.ReadSeeker, visit visitor) error {
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	_, err := scan(ctx, file, visit)
+	return err
+}
+
 func scan(ctx context.Context, r io.Reader, visit visitor) ([]Sale, error) {
 	in, err := newFrameReader(r)
 	if err != nil {
@@ -40,7 +48,7 @@ func scan(ctx context.Context, r io.Reader, visit visitor) ([]Sale, error) {
 		case kind != saleFrame || len(body) <= 4:
 			return nil, in.damaged()
 		}
-		sale := Sale{Listing: office.Listing{Number: int(binary.BigEndian.Uint32(body)), Name: string(body[4:])}}
+		sale := Sale{Listing: catalogue.Listing{Number: int(binary.BigEndian.Uint32(body)), Name: string(body[4:])}}
 		if kept, err := scanSale(ctx, in, &sale, visit); err != nil {
 			return nil, err
 		} else if kept {
@@ -63,6 +71,9 @@ func scanSale(ctx context.Context, in *frameReader, sale *Sale, visit visitor) (
 			}
 		case kind == completeFrame && len(body) == 8 && sale.Head.Position > 0:
 			sale.Deadline = ledger.FromMillis(int64(binary.BigEndian.Uint64(body)))
+			return true, nil
+		case kind == completeFrame && len(body) == 0 && sale.Head.Position > 0:
+			sale.deadlineUnknown = true
 			return true, nil
 		case kind == archivedFrame:
 			sale.Archived, sale.Head = true, ledger.Mark{}

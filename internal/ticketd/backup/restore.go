@@ -5,21 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
-// ErrExists means that a sale of the store is in the way of a restore.
-var ErrExists = errors.New("restore never overwrites")
-
 // Restore adds the named sales of a backup, or all, to a store that replicas
-// may be using. It returns those that it added, and leaves alone those that the
-// store already holds in full.
+// may be using. Where the store has only the beginning of one, it adds the rest.
+// It returns those that it added to, and leaves alone those that the store
+// already holds in full.
 //
 // It writes nothing unless the whole file is sound and no sale is in the way.
-// A sale cannot be bought from until its last entry is in place; after an
+// A new sale cannot be bought from until its last entry is in place; after an
 // interruption, the same call carries on where it stopped.
 func Restore(ctx context.Context, store ledger.Store, file io.ReadSeeker, names []string, progress Progress) ([]Sale, error) {
 	sales, err := Verify(ctx, file, names, progress)
@@ -30,11 +28,10 @@ func Restore(ctx context.Context, store ledger.Store, file io.ReadSeeker, names 
 		return nil, errors.New("the backup has no sales")
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return nil, fmt.Errorf("a backup is read twice, so it must be a regular file: %w", err)
+		return nil, fmt.Errorf("a backup is read more than once, so it must be a regular file: %w", err)
 	}
-	r := restorer{store: store, catalogue: office.OpenCatalogue(store), progress: progress, pending: map[string]Sale{}}
-	defer r.catalogue.Close()
-	if sales, err = r.missing(ctx, sales); err != nil {
+	r := restorer{store: store, catalogue: catalogue.Open(store), progress: progress, pending: map[string]Sale{}}
+	if sales, err = r.plan(ctx, file, sales); err != nil {
 		return nil, err
 	}
 	err = r.restore(ctx, file, sales)
@@ -43,63 +40,19 @@ func Restore(ctx context.Context, store ledger.Store, file io.ReadSeeker, names 
 
 type restorer struct {
 	store     ledger.Store
-	catalogue *office.Catalogue
+	catalogue *catalogue.Catalogue
 	progress  Progress
 
 	pending  map[string]Sale
 	restored []Sale
 
 	// These belong to the sale that is being read.
-	batch ledger.Append
-	size  int
+	batch  ledger.Write
+	size   int
+	replay *sale.Sale // if its deadline is unknown
 }
 
-// missing returns the sales that the store lacks, or every reason to refuse.
-func (r *restorer) missing(ctx context.Context, sales []Sale) ([]Sale, error) {
-	listings, err := r.catalogue.Sales(ctx, "", math.MaxInt)
-	if err != nil {
-		return nil, err
-	}
-	byName, byNumber := map[string]office.Listing{}, map[int]office.Listing{}
-	for _, l := range listings {
-		byName[l.Name], byNumber[l.Number] = l, l
-	}
-	var missing []Sale
-	var refusals error
-	for _, s := range sales {
-		named, nameTaken := byName[s.Name]
-		numbered, numberTaken := byNumber[s.Number]
-		switch {
-		case numberTaken && numbered.Name != s.Name:
-			err = fmt.Errorf("%w: sale %q has the number %d, which in the store belongs to sale %q", ErrExists, s.Name, s.Number, numbered.Name)
-		case nameTaken && !numberTaken:
-			err = fmt.Errorf("%w: the store has another sale named %q", ErrExists, s.Name)
-		case nameTaken && !named.Restoring:
-			err = r.checkHeld(ctx, s, named)
-		default:
-			err, missing = nil, append(missing, s)
-		}
-		refusals = errors.Join(refusals, err)
-	}
-	if refusals == nil && len(missing) == 0 {
-		return nil, fmt.Errorf("%w: the store already has every entry of these sales", ErrExists)
-	}
-	return missing, refusals
-}
-
-// checkHeld fails unless the store's sale has all that the backup's has.
-func (r *restorer) checkHeld(ctx context.Context, s Sale, listing office.Listing) error {
-	if listing.Archived && !s.Archived {
-		return fmt.Errorf("%w: sale %q is archived in this store, so restore it into another", ErrExists, s.Name)
-	}
-	_, err := r.store.Read(ctx, s.Ledger(), s.Head, 1)
-	if errors.Is(err, ledger.ErrDiverged) {
-		return fmt.Errorf("%w: the store has a sale %q that is older than the backup's, or different", ErrExists, s.Name)
-	}
-	return err
-}
-
-func (r *restorer) restore(ctx context.Context, file io.Reader, sales []Sale) error {
+func (r *restorer) restore(ctx context.Context, file io.ReadSeeker, sales []Sale) error {
 	for _, s := range sales {
 		if !s.Archived {
 			r.pending[s.Name] = s
@@ -107,7 +60,7 @@ func (r *restorer) restore(ctx context.Context, file io.Reader, sales []Sale) er
 			return err
 		}
 	}
-	_, err := scan(ctx, file, func(at Sale, e ledger.Entry) error {
+	err := rescan(ctx, file, func(at Sale, e ledger.Entry) error {
 		if s, wanted := r.pending[at.Name]; wanted {
 			return r.add(ctx, s, at.Head, e)
 		}
@@ -140,6 +93,9 @@ func (r *restorer) add(ctx context.Context, s Sale, at ledger.Mark, e ledger.Ent
 			return err
 		}
 	}
+	if r.replay != nil && r.replay.Apply(e.Payload) != nil {
+		r.replay = nil // no replica can read the sale either, so it needs no deadline
+	}
 	switch stored := r.batch.Last(); {
 	case at.Position > stored.Position:
 		if err := r.queue(ctx, s, e); err != nil {
@@ -155,14 +111,18 @@ func (r *restorer) add(ctx context.Context, s Sale, at ledger.Mark, e ledger.Ent
 }
 
 func otherRestore(s Sale) error {
-	return fmt.Errorf("%w: an unfinished restore of sale %q came from another backup; use that one", ErrExists, s.Name)
+	return fmt.Errorf("%w: an unfinished restore of sale %q came from another backup, or the sale is being written to", ErrExists, s.Name)
 }
 
 func (r *restorer) begin(ctx context.Context, s Sale) (err error) {
-	if err := r.catalogue.Reserve(ctx, s.Name, s.Number); err != nil {
-		return err
+	if listing, _ := r.catalogue.Named(s.Name); listing.Number != s.Number || listing.Archived {
+		if err := r.catalogue.Reserve(ctx, s.Name, s.Number); err != nil {
+			return err
+		}
 	}
-	r.batch = ledger.Append{}
+	if r.batch, r.replay = (ledger.Write{Ledger: s.Ledger()}), nil; s.deadlineUnknown {
+		r.replay = sale.New(s.Name, s.Number)
+	}
 	r.batch.After, err = r.store.Head(ctx, s.Ledger())
 	return err
 }
@@ -184,16 +144,18 @@ func (r *restorer) flush(ctx context.Context, s Sale) error {
 	if len(r.batch.Entries) == 0 {
 		return nil
 	}
-	if err := r.store.Append(ctx, s.Ledger(), r.batch); err != nil {
-		return fmt.Errorf("sale %q is partly restored, and stays unavailable until the restore is run again: %w", s.Name, err)
+	if _, err := r.store.Commit(ctx, r.batch); err != nil {
+		return fmt.Errorf("sale %q is partly restored; run the restore again: %w", s.Name, err)
 	}
-	r.batch, r.size = ledger.Append{After: r.batch.Last()}, 0
+	r.batch, r.size = ledger.Write{Ledger: s.Ledger(), After: r.batch.Last()}, 0
 	r.progress.report(s.Name, Copied, r.batch.After.Position, s.Head.Position)
 	return nil
 }
 
 func (r *restorer) finish(ctx context.Context, s Sale) error {
-	r.batch.Deadline = s.Deadline
+	if r.batch.Deadline = s.Deadline; r.replay != nil {
+		r.batch.Deadline = r.replay.Deadline()
+	}
 	if err := r.flush(ctx, s); err != nil {
 		return err
 	}

@@ -1,0 +1,79 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+)
+
+// ErrExists means that a sale of the store is in the way of a restore.
+var ErrExists = errors.New("restore never overwrites")
+
+// plan returns the sales of which the store lacks all or the end, or every reason to refuse.
+func (r *restorer) plan(ctx context.Context, file io.ReadSeeker, sales []Sale) (missing []Sale, refusals error) {
+	if err := r.catalogue.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	shorter := map[string]ledger.Mark{}
+	for _, s := range sales {
+		named, nameTaken := r.catalogue.Named(s.Name)
+		numbered, numberTaken := r.catalogue.Numbered(s.Number)
+		var err error
+		switch {
+		case numberTaken && numbered.Name != s.Name:
+			err = fmt.Errorf("%w: sale %q has the number %d, which in the store belongs to sale %q", ErrExists, s.Name, s.Number, numbered.Name)
+		case nameTaken && !numberTaken:
+			err = fmt.Errorf("%w: the store has another sale named %q", ErrExists, s.Name)
+		case !nameTaken || named.Restoring:
+			missing = append(missing, s)
+		default:
+			var head ledger.Mark
+			if head, err = r.storedHead(ctx, s, named); err == nil && head.Position < s.Head.Position {
+				missing, shorter[s.Name] = append(missing, s), head
+			}
+		}
+		refusals = errors.Join(refusals, err)
+	}
+	if len(shorter) > 0 {
+		refusals = errors.Join(refusals, checkPrefixes(ctx, file, shorter))
+	}
+	if refusals == nil && len(missing) == 0 {
+		return nil, fmt.Errorf("%w: the store already has every entry of these sales", ErrExists)
+	}
+	return missing, refusals
+}
+
+// storedHead returns the head of the store's sale. It fails if that sale is
+// archived, or is as long as the backup's and yet lacks its last entry.
+func (r *restorer) storedHead(ctx context.Context, s Sale, listing catalogue.Listing) (ledger.Mark, error) {
+	if listing.Archived && !s.Archived {
+		return ledger.Mark{}, fmt.Errorf("%w: sale %q is archived in this store, so restore it into another", ErrExists, s.Name)
+	}
+	head, err := r.store.Head(ctx, s.Ledger())
+	if err == nil && head.Position >= s.Head.Position {
+		_, err = r.store.Read(ctx, s.Ledger(), s.Head, 1)
+	}
+	if errors.Is(err, ledger.ErrDiverged) {
+		err = forked(s.Name)
+	}
+	return head, err
+}
+
+// checkPrefixes fails unless the backup's sales hold these entries, by name.
+func checkPrefixes(ctx context.Context, file io.ReadSeeker, heads map[string]ledger.Mark) (refusals error) {
+	err := rescan(ctx, file, func(at Sale, _ ledger.Entry) error {
+		if head := heads[at.Name]; head.Position == at.Head.Position && head != at.Head {
+			refusals = errors.Join(refusals, forked(at.Name))
+		}
+		return nil
+	})
+	return errors.Join(refusals, err)
+}
+
+func forked(name string) error {
+	return fmt.Errorf("%w: the store's sale %q has entries that the backup's lacks, and lacks some that it has; restore into an empty store", ErrExists, name)
+}
