@@ -19,13 +19,17 @@ func auditCommand() *cobra.Command {
 		Short: "Check ledgers for seats sold twice, repeated numbers and broken limits",
 		Long: "Re-read the ledgers of the named sales, or of all, with a checker that shares no\n" +
 			"code with the seller. It reads the store directly, while selling goes on, and\n" +
-			"exits with 1 unless every ledger is readable and clean.",
+			"exits with 1 unless every ledger is readable and clean, and no\n" +
+			"witness knows of lost entries.",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			store, err := s.openExisting(cmd.Context())
 			if err != nil {
 				return err
 			}
 			defer store.Close()
+			if err := s.checkHistory(cmd.Context(), store); err != nil {
+				return err
+			}
 			return auditStore(cmd.Context(), cmd.OutOrStdout(), store, names)
 		},
 	}

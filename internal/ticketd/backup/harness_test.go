@@ -43,7 +43,7 @@ type shop struct {
 func openShop(t testing.TB, store ledger.Store, now func() time.Time) shop {
 	locks, err := dial.Open(t.Context(), "memory://")
 	clustertest.Check(t, err)
-	o := office.New(store, locks, office.Options{Patience: time.Minute, Now: now})
+	o := office.New(store, locks, office.Options{Patience: time.Minute, Now: now, MaxSkew: 1e6 * time.Hour})
 	t.Cleanup(func() {
 		o.Close()
 		clustertest.Check(t, locks.Close())
@@ -184,10 +184,4 @@ func pad(t testing.TB, store ledger.Store, listing catalogue.Listing, pages int)
 		_, commitErr := store.Commit(t.Context(), a)
 		clustertest.Check(t, errors.Join(err, commitErr))
 	}
-}
-
-func (s hookedStore) Append(ctx context.Context, name string, w ledger.Write) error {
-	w.Ledger = name
-	_, err := s.Commit(ctx, w)
-	return err
 }
