@@ -17,8 +17,8 @@ import (
 func Benchmark(b *testing.B, s ledger.Store) {
 	batch := strings.Repeat("x", 4096)
 	write := func(b *testing.B, name string, head ledger.Mark, payloads ...string) ledger.Mark {
-		a := After(head, payloads...)
-		if err := s.Append(b.Context(), name, a); err != nil {
+		a := To(name, head, payloads...)
+		if err := Commit(b.Context(), s, a); err != nil {
 			b.Error(err)
 		}
 		return a.Last()
@@ -57,6 +57,15 @@ func Benchmark(b *testing.B, s ledger.Store) {
 	for range 100 {
 		long = write(b, "long", long, slices.Repeat([]string{batch[:100]}, 1000)...)
 	}
+	b.Run("ChangesNothingNew", func(b *testing.B) {
+		status, err := s.Status(b.Context())
+		for b.Loop() && err == nil {
+			_, err = s.Changes(b.Context(), status.Head, 1<<20)
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	})
 	b.Run("Read100000", read("long", ledger.Mark{}))
 	b.Run("DueAmong10000", func(b *testing.B) { benchmarkDue(b, s) })
 }
@@ -65,15 +74,15 @@ func benchmarkDue(b *testing.B, s ledger.Store) {
 	var group errgroup.Group
 	group.SetLimit(64)
 	for i := range 10_000 {
-		a := After(ledger.Mark{}, "x")
+		a := To(fmt.Sprint("idle", i), ledger.Mark{}, "x")
 		a.Deadline = noon().Add(time.Duration(i) * time.Second)
-		group.Go(func() error { return s.Append(b.Context(), fmt.Sprint("idle", i), a) })
+		group.Go(func() error { return Commit(b.Context(), s, a) })
 	}
 	if err := group.Wait(); err != nil {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		if due, err := s.Due(b.Context(), noon()); len(due) != 1 {
+		if due, err := s.Deadlines(b.Context(), noon(), 100); len(due) != 1 {
 			b.Fatalf("due = %v, %v; want one", due, err)
 		}
 	}

@@ -20,18 +20,18 @@ func RunFaults(t *testing.T, store ledger.Store, link *cluster.Link, restart fun
 	f := &fixture{T: t, store: store}
 	head := f.append("a", f.append("a", ledger.Mark{}, "1"), "2")
 
-	a := After(head, "reply lost")
+	a := To("a", head, "reply lost")
 	lost := link.LoseReply(func(request []byte) bool { return bytes.Contains(request, a.Entries[0].Payload) })
-	f.wantUnsettled(store.Append(t.Context(), "a", a))
+	f.wantUnsettled(Commit(t.Context(), store, a))
 	<-lost
 	f.settle(a)
 
-	a = After(a.Last(), "sent late")
+	a = To("a", a.Last(), "sent late")
 	a.Deadline = noon()
 	link.BlackHole()
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	f.wantUnsettled(store.Append(ctx, "a", a))
+	f.wantUnsettled(Commit(ctx, store, a))
 	f.want(link.Heal(), nil)
 	f.settle(a)
 
@@ -68,7 +68,7 @@ func (f *fixture) wantUnsettled(err error) {
 	}
 }
 
-func (f *fixture) settle(a ledger.Append) {
+func (f *fixture) settle(a ledger.Write) {
 	f.Helper()
-	f.want(cluster.Await(f.Context(), func(ctx context.Context) error { return f.store.Append(ctx, "a", a) }), nil)
+	f.want(cluster.Await(f.Context(), func(ctx context.Context) error { return Commit(ctx, f.store, a) }), nil)
 }

@@ -35,9 +35,9 @@ func staleWriterCannotCommit(f *fixture) {
 	first := f.append("a", ledger.Mark{}, "1")
 	f.append("a", first, "2")
 	for _, mark := range []ledger.Mark{{}, first} {
-		stale := After(mark, "stale", "stale")
+		stale := To("a", mark, "stale", "stale")
 		stale.Deadline = noon()
-		f.want(f.store.Append(f.Context(), "a", stale), ledger.ErrConflict)
+		f.want(f.commit(stale), ledger.ErrConflict)
 	}
 	f.wantPayloads("a", "1", "2")
 	f.wantDue(noon())
@@ -46,12 +46,12 @@ func staleWriterCannotCommit(f *fixture) {
 func resentAppendLandsOnce(f *fixture) {
 	var head ledger.Mark
 	for range 2 {
-		a := After(head, "x", "y")
+		a := To("a", head, "x", "y")
 		a.Deadline = noon()
-		f.want(f.store.Append(f.Context(), "a", a), nil)
-		f.want(f.store.Append(f.Context(), "a", a), nil)
+		f.want(f.commit(a), nil)
+		f.want(f.commit(a), nil)
 		head = f.append("a", a.Last(), "z")
-		f.want(f.store.Append(f.Context(), "a", a), nil)
+		f.want(f.commit(a), nil)
 	}
 	f.wantPayloads("a", "x", "y", "z", "x", "y", "z")
 	f.wantHead("a", head)
@@ -60,11 +60,11 @@ func resentAppendLandsOnce(f *fixture) {
 
 func rewrittenLedgerIsNoticed(f *fixture) {
 	old := f.append("a", ledger.Mark{}, "1", "2")
-	f.want(f.store.Remove(f.Context(), "a", old), nil)
+	f.want(f.commit(ledger.Write{Ledger: "a", After: old, Remove: true}), nil)
 	var head ledger.Mark
 	for range 4 { // empty, shorter, as long, longer
 		f.want(f.readError("a", old), ledger.ErrDiverged)
-		f.want(f.store.Append(f.Context(), "a", After(old, "stale")), ledger.ErrDiverged)
+		f.want(f.commit(To("a", old, "stale")), ledger.ErrDiverged)
 		head = f.append("a", head, "new")
 	}
 	f.wantPayloads("a", "new", "new", "new", "new")
@@ -145,12 +145,12 @@ func removeNeedsTheHead(f *fixture) {
 	first := f.append("a", ledger.Mark{}, "1")
 	head := f.appendDue("a", first, noon(), "2")
 	for _, wrong := range []ledger.Mark{{}, first, {Position: head.Position, ID: ledger.NewID()}} {
-		f.want(f.store.Remove(f.Context(), "a", wrong), ledger.ErrConflict)
+		f.want(f.commit(ledger.Write{Ledger: "a", After: wrong, Remove: true}), ledger.ErrConflict)
 	}
 	f.wantPayloads("a", "1", "2")
 
-	f.want(f.store.Remove(f.Context(), "a", head), nil)
-	f.want(f.store.Remove(f.Context(), "a", head), nil)
+	f.want(f.commit(ledger.Write{Ledger: "a", After: head, Remove: true}), nil)
+	f.want(f.commit(ledger.Write{Ledger: "a", After: head, Remove: true}), nil)
 	f.wantHead("a", ledger.Mark{})
 	f.wantLog("kept +1", "a +1", "a +2", "a -2")
 	f.wantDue(noon())
@@ -159,18 +159,18 @@ func removeNeedsTheHead(f *fixture) {
 
 func limitsAreEnforced(f *fixture) {
 	for _, name := range []string{"", "a\x00", "\xff", strings.Repeat("z", ledger.MaxName+1)} {
-		f.want(f.store.Append(f.Context(), name, After(ledger.Mark{}, "x")), ledger.ErrInvalid)
+		f.want(f.commit(To(name, ledger.Mark{}, "x")), ledger.ErrInvalid)
 		f.want(f.readError(name, ledger.Mark{}), ledger.ErrInvalid)
 	}
-	for _, a := range []ledger.Append{
-		{},
-		{Entries: []ledger.Entry{{}}},
-		{Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: make([]byte, ledger.MaxPayload+1)}}},
-		After(ledger.Mark{}, make([]string, ledger.MaxEntries+1)...),
-		After(ledger.Mark{Position: -1, ID: ledger.NewID()}, "x"),
-		After(ledger.Mark{Position: 1}, "x"),
+	for _, a := range []ledger.Write{
+		{Ledger: "a"},
+		{Ledger: "a", Entries: []ledger.Entry{{}}},
+		{Ledger: "a", Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: make([]byte, ledger.MaxPayload+1)}}},
+		To("a", ledger.Mark{}, make([]string, ledger.MaxEntries+1)...),
+		To("a", ledger.Mark{Position: -1, ID: ledger.NewID()}, "x"),
+		To("a", ledger.Mark{Position: 1}, "x"),
 	} {
-		f.want(f.store.Append(f.Context(), "a", a), ledger.ErrInvalid)
+		f.want(f.commit(a), ledger.ErrInvalid)
 	}
 	f.want(f.commit(), ledger.ErrInvalid)
 	f.want(f.commit(To("a", ledger.Mark{}, "1"), To("a", ledger.Mark{}, "2")), ledger.ErrInvalid)
@@ -181,7 +181,7 @@ func limitsAreEnforced(f *fixture) {
 func cancelledCallsFail(f *fixture) {
 	ctx, cancel := context.WithCancel(f.Context())
 	cancel()
-	f.want(f.store.Append(ctx, "a", After(ledger.Mark{}, "x")), context.Canceled)
+	f.want(Commit(ctx, f.store, To("a", ledger.Mark{}, "x")), context.Canceled)
 	_, err := f.store.Read(ctx, "a", ledger.Mark{}, 1)
 	f.want(err, context.Canceled)
 	f.append("a", ledger.Mark{}, "x")
@@ -215,7 +215,7 @@ func count(ctx context.Context, s ledger.Store, name string, times int) error {
 			return err
 		}
 		head = page.Last()
-		if err = s.Append(ctx, name, After(head, fmt.Sprint(head.Position+1))); err == nil {
+		if err = Commit(ctx, s, To(name, head, fmt.Sprint(head.Position+1))); err == nil {
 			times--
 		} else if !errors.Is(err, ledger.ErrConflict) {
 			return err
@@ -236,15 +236,15 @@ func eachOfACrowdGetsItsOwnAnswer(f *fixture) {
 }
 
 func contend(ctx context.Context, s ledger.Store, name string, deadline time.Time) error {
-	first := After(ledger.Mark{}, name)
-	if err := s.Append(ctx, name, first); err != nil {
+	first := To(name, ledger.Mark{}, name)
+	if err := Commit(ctx, s, first); err != nil {
 		return err
 	}
-	won, lost := After(first.Last(), "one"), After(first.Last(), "other")
+	won, lost := To(name, first.Last(), "one"), To(name, first.Last(), "other")
 	won.Deadline, lost.Deadline = deadline, deadline
 	raced := make(chan error)
-	go func() { raced <- s.Append(ctx, name, lost) }()
-	winner, loser := s.Append(ctx, name, won), <-raced
+	go func() { raced <- Commit(ctx, s, lost) }()
+	winner, loser := Commit(ctx, s, won), <-raced
 	if winner != nil {
 		won, lost, winner, loser = lost, won, loser, winner
 	}

@@ -2,6 +2,7 @@
 package ledgertest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -61,13 +62,19 @@ func Run(t *testing.T, empty func(*testing.T) Subject) {
 	}
 }
 
-// After returns an append of one new entry per payload.
-func After(mark ledger.Mark, payloads ...string) ledger.Append {
-	a := ledger.Append{After: mark}
+// To returns a write of one new entry per payload.
+func To(name string, after ledger.Mark, payloads ...string) ledger.Write {
+	w := ledger.Write{Ledger: name, After: after}
 	for _, p := range payloads {
-		a.Entries = append(a.Entries, ledger.Entry{ID: ledger.NewID(), Payload: []byte(p)})
+		w.Entries = append(w.Entries, ledger.Entry{ID: ledger.NewID(), Payload: []byte(p)})
 	}
-	return a
+	return w
+}
+
+// Commit is for a test that has no use for the mark.
+func Commit(ctx context.Context, s ledger.Store, writes ...ledger.Write) error {
+	_, err := s.Commit(ctx, writes...)
+	return err
 }
 
 type fixture struct {
@@ -98,9 +105,9 @@ func (f *fixture) append(name string, mark ledger.Mark, payloads ...string) ledg
 
 func (f *fixture) appendDue(name string, mark ledger.Mark, deadline time.Time, payloads ...string) ledger.Mark {
 	f.Helper()
-	a := After(mark, payloads...)
+	a := To(name, mark, payloads...)
 	a.Deadline = deadline
-	f.want(f.store.Append(f.Context(), name, a), nil)
+	f.want(f.commit(a), nil)
 	return a.Last()
 }
 
@@ -199,13 +206,5 @@ func (f *fixture) together(n int) (names []string) {
 }
 
 func (f *fixture) commit(writes ...ledger.Write) error {
-	_, err := f.store.Commit(f.Context(), writes...)
-	return err
-}
-
-// To returns a write of one new entry per payload.
-func To(name string, after ledger.Mark, payloads ...string) ledger.Write {
-	w := After(after, payloads...)
-	w.Ledger = name
-	return w
+	return Commit(f.Context(), f.store, writes...)
 }

@@ -76,8 +76,8 @@ func TestSentinel(t *testing.T) {
 
 	s := open(t, url, true)
 	group.Primary.Kill()
-	a := ledgertest.After(ledger.Mark{}, "after the failover")
-	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error { return s.Append(ctx, "new", a) }))
+	a := ledgertest.To("new", ledger.Mark{}, "after the failover")
+	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error { return ledgertest.Commit(ctx, s, a) }))
 }
 
 func TestCluster(t *testing.T) {
@@ -87,7 +87,7 @@ func TestCluster(t *testing.T) {
 
 	s := open(t, url, false)
 	for i := range 30 {
-		clustertest.Check(t, s.Append(t.Context(), fmt.Sprint("sale", i), ledgertest.After(ledger.Mark{}, "x")))
+		clustertest.Check(t, ledgertest.Commit(t.Context(), s, ledgertest.To(fmt.Sprint("sale", i), ledger.Mark{}, "x")))
 	}
 	for _, node := range group.Nodes {
 		if !strings.Contains(do(t, node, "KEYS", "*:ledger:sale*"), "sale") {
@@ -125,19 +125,19 @@ func TestServerThatCanLoseWritesIsRefused(t *testing.T) {
 
 func TestFullServerWritesNothingAndStillReads(t *testing.T) {
 	server := clustertest.Redis(t, cluster.RedisOptions{})
-	first := ledgertest.After(ledger.Mark{}, "1")
-	clustertest.Check(t, open(t, server.URL(), false).Append(t.Context(), "a", first))
+	first := ledgertest.To("a", ledger.Mark{}, "1")
+	clustertest.Check(t, ledgertest.Commit(t.Context(), open(t, server.URL(), false), first))
 	do(t, server, "CONFIG", "SET", "maxmemory", "1")
 
-	s, second := open(t, server.URL(), false), ledgertest.After(first.Last(), "2")
-	if err := s.Append(t.Context(), "a", second); err == nil || !strings.Contains(err.Error(), "maxmemory") {
+	s, second := open(t, server.URL(), false), ledgertest.To("a", first.Last(), "2")
+	if err := ledgertest.Commit(t.Context(), s, second); err == nil || !strings.Contains(err.Error(), "maxmemory") {
 		t.Fatalf("error = %v, want one about maxmemory", err)
 	}
 	if page, err := s.Read(t.Context(), "a", ledger.Mark{}, 100); err != nil || page.Last() != first.Last() {
 		t.Fatalf("read = %+v, %v", page, err)
 	}
 	do(t, server, "CONFIG", "SET", "maxmemory", "0")
-	clustertest.Check(t, s.Append(t.Context(), "a", second))
+	clustertest.Check(t, ledgertest.Commit(t.Context(), s, second))
 }
 
 // Every later release must open these keys.
@@ -152,7 +152,7 @@ func TestKeysOfVersion1Open(t *testing.T) {
 	s := open(t, server.URL(), false)
 	page, readErr := s.Read(t.Context(), "g1", ledger.Mark{}, 100)
 	log, logErr := s.Changes(t.Context(), ledger.Cursor{}, 0)
-	due, dueErr := s.Due(t.Context(), page.Deadline)
+	due, dueErr := s.Deadlines(t.Context(), page.Deadline, 10)
 	clustertest.Check(t, errors.Join(readErr, logErr, dueErr))
 	if len(page.Entries) != 1 || string(page.Entries[0].Payload) != "payload" || len(log.Changes) != 1 || len(due) != 1 {
 		t.Fatalf("page %+v, log %v, deadlines %v", page, log, due)

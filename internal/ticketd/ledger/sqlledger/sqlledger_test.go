@@ -92,7 +92,7 @@ func TestContractBehindPgBouncer(t *testing.T) {
 func TestSQLiteFileIsPrivateAndSynced(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "票 #1 100%.db")
 	s := sqliteAt(path).must(t)
-	clustertest.Check(t, s.Append(t.Context(), "a", ledgertest.After(ledger.Mark{}, "x")))
+	clustertest.Check(t, ledgertest.Commit(t.Context(), s, ledgertest.To("a", ledger.Mark{}, "x")))
 	for _, file := range []string{path, path + "-wal"} {
 		if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 && runtime.GOOS != "windows" {
 			t.Errorf("stat %s = %v, %v; want mode 0600", file, info, err)

@@ -2,6 +2,7 @@
 package stores
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,11 @@ func open(ctx context.Context, url string, opts Options) (ledger.Store, error) {
 		}
 		return redisledger.Open(ctx, url, opts.AcceptLostWrites)
 	case "postgres", "postgresql":
-		return sqlledger.OpenPostgres(ctx, scheme+":"+rest, opts.AcceptLostWrites)
+		withoutLock, taken, err := connect.CutRedisLockParams(scheme + ":" + rest) // the SQL lock has max_ttl too
+		if err != nil || taken.Has("namespace") {
+			return nil, cmp.Or(err, errors.New("PostgreSQL has no parameter namespace; to keep two stores apart, give each a database or a search_path of its own"))
+		}
+		return sqlledger.OpenPostgres(ctx, withoutLock, opts.AcceptLostWrites)
 	}
 	return nil, errors.New("a store's URL is sqlite:PATH, or begins with redis://, rediss:// or postgres://")
 }

@@ -17,14 +17,14 @@ func TestSpellingsOfAURLOpenTheSameStore(t *testing.T) {
 	for _, urls := range [][]string{
 		{"sqlite:" + path, " SQLite://" + path + "\n"},
 		{redis.URL(), "REDIS://" + redis.Addr + "/0?ttl=5s&label=a&strict=true"},
-		{postgres.URL(), strings.Replace(postgres.URL(), "postgres:", "PostgreSQL:", 1) + "&ttl=5s"},
+		{postgres.URL(), strings.Replace(postgres.URL(), "postgres:", "PostgreSQL:", 1) + "&ttl=5s&max_ttl=5s"},
 	} {
 		var head ledger.Mark
 		for _, url := range urls {
 			s, err := Open(t.Context(), url, Options{})
 			clustertest.Check(t, err)
-			a := ledgertest.After(head, url)
-			clustertest.Check(t, s.Append(t.Context(), "a", a))
+			a := ledgertest.To("a", head, url)
+			clustertest.Check(t, ledgertest.Commit(t.Context(), s, a))
 			clustertest.Check(t, s.Close())
 			head = a.Last()
 		}
