@@ -122,7 +122,7 @@ func TestSalesAreSearchedAndPagedAndABrokenOneHidesNoOther(t *testing.T) {
 	name := catalogue.Listing{Name: "train", Number: 1}.Ledger()
 	head, err := s.Store.Head(t.Context(), name)
 	check(t, err)
-	check(t, s.Store.Append(t.Context(), name, ledger.Append{After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte{2}}}}))
+	check(t, s.Store.Append(t.Context(), name, ledger.Append{After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte{sale.FormatVersion + 1}}}}))
 	s.expect(503, trainPage, nil, "entry 2", "newer format")
 	s.expect(200, Root+"?after=k", nil, "高铁", `class="notice"`)
 }

@@ -127,6 +127,7 @@ func TestABrokenFeedIsRefusedWithItsFileAndLine(t *testing.T) {
 		"not a GTFS feed":                        {},
 		"a feed in a and another in b":           twoFeeds,
 		"the feed has no trips.txt":              noTrips,
+		"agency.txt line 1: lines end with":      line.replace("\n", "\r"),
 		"agency.txt line 2: agency_timezone":     line.replace("Europe/Berlin", "Berlin"),
 		"agency.txt line 3: agency_timezone is":  line.replace("Berlin\n", "Berlin\nBus,Europe/Paris\n"),
 		"stops.txt line 1: the header has no":    line.replace("stop_name", "name"),

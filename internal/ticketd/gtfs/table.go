@@ -107,6 +107,9 @@ func isFilled(value string) bool { return strings.TrimSpace(value) != "" }
 func (r *row) readHeader(needed []string) {
 	r.columns = map[string]int{}
 	for i, value := range r.values {
+		if strings.Contains(strings.TrimSpace(value), "\r") { // the whole file would pass for a header
+			r.fail("lines end with a carriage return alone; save the file with LF or CRLF")
+		}
 		name := strings.Join(strings.Fields(strings.ToLower(value)), "_")
 		if _, twice := r.columns[name]; twice && name != "" {
 			r.fail("there are two columns named %.40s", name)

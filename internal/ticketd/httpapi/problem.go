@@ -78,7 +78,7 @@ func (a *API) problem(err error) Problem {
 
 // allCodes lists every code that a Problem can have.
 func allCodes() []sale.Code {
-	codes := sale.Codes()
+	codes := office.Codes()
 	for code := range ownStatuses {
 		codes = append(codes, code)
 	}

@@ -213,6 +213,9 @@ func invalid(field, format string, args ...any) error {
 
 // within puts the name of what contains a refused field before that field's own.
 func within(name string, err error) error {
+	if err == nil {
+		return nil
+	}
 	refusal, ok := errors.AsType[sale.Refusal](err)
 	if !ok {
 		return err

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"bytes"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -49,6 +50,14 @@ func (d *decoder) advance() json.Delim {
 	return d.Delim
 }
 
+// text returns the content of a string token. Unlike String, it copies none that has no escape.
+func (d *decoder) text() []byte {
+	if bytes.IndexByte(d.Value, '\\') < 0 {
+		return d.Value[1 : len(d.Value)-1]
+	}
+	return d.String()
+}
+
 // each calls read at the first token of each item up to the closing bracket.
 func (d *decoder) each(closing json.Delim, read func() error) error {
 	if d.advance() == closing {
@@ -78,7 +87,7 @@ func (d *decoder) object(v reflect.Value, members fields) error {
 		if d.Kind().Class() != json.String {
 			return errSyntax
 		}
-		name := d.String()
+		name := d.text()
 		i := members.find(string(name))
 		if i < 0 {
 			return members.unknown(string(name))
@@ -127,7 +136,7 @@ func (d *decoder) value(v reflect.Value, f *Field) error {
 	case t.Kind() == reflect.Slice:
 		return d.list(allocate(v), f)
 	case isText(t) && kind == json.String:
-		return f.set(v, string(d.String()))
+		return f.set(v, string(d.text()))
 	case isText(t):
 		return invalid("", "must be a string")
 	case t.Kind() == reflect.Struct:
