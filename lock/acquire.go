@@ -42,6 +42,7 @@ func (r request) do(ctx context.Context, work func(context.Context) error) error
 
 // run does work and unlocks, even after a panic. A release that is merely
 // unconfirmed is not reported: the work was protected, and must not look failed.
+// One that is refused is, since the lock may stay held for good.
 func run(ctx context.Context, work func(context.Context) error, unlock func() error) (err error) {
 	defer func() {
 		if failure := unlock(); errors.Is(failure, ErrLost) || errors.Is(failure, ErrRefused) {

@@ -89,11 +89,12 @@ func (b *Barrier) trip(ctx context.Context, passed int64) error {
 }
 
 // waiting returns, in order, the serials of the members that have not passed. It
-// leaves out a claim whose seat a later one has, or whose seat is ours and empty.
+// leaves out the claims that seem dead: one whose lease looks expired, one whose
+// seat a later claim has, and one whose seat is ours and empty.
 func (b *Barrier) waiting(records []driver.Record, passed int64) (serials []int64) {
 	counted := make(map[seat]bool)
 	for _, r := range slices.Backward(records) {
-		if r.Kind != driver.Member || r.Serial <= passed {
+		if r.Kind != driver.Member || r.Serial <= passed || r.Unconfirmed {
 			continue
 		}
 		at := ownerOf(r).Seat // a member from an older release has none

@@ -96,7 +96,7 @@ func (e *Election) awaitChange(queue []driver.Record) call {
 }
 
 func leaderOf(queue []driver.Record) Leader {
-	if len(queue) == 0 || queue[0].Kind != driver.Candidate {
+	if len(queue) == 0 || queue[0].Kind != driver.Candidate || queue[0].Unconfirmed {
 		return Leader{}
 	}
 	return Leader{ID: string(queue[0].Note), Token: queue[0].Serial << turnBits}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -84,7 +86,9 @@ func (b hostileBackend) Open(ctx context.Context, ttl time.Duration, owner drive
 	remote, err := b.server.Open(ctx, ttl, owner)
 	l := &hostileLease{Lease: remote, hostileBackend: b, owner: owner}
 	go l.harass(d)
-	time.Sleep(b.dice(b.client, "opened").upTo(ttl / 4))
+	if d := b.dice(b.client, "opened"); d.oneIn(4) {
+		time.Sleep(d.upTo(ttl / 4))
+	}
 	return l, err
 }
 
@@ -98,19 +102,31 @@ type hostileLease struct {
 
 // harass breaks and revokes claims at random moments, and at last ends the lease.
 func (l *hostileLease) harass(d dice) {
-	for l.stormy() && !l.strikes(d, 3) {
-		time.Sleep(time.Microsecond + d.upTo(20*time.Millisecond))
+	for l.stormy() {
+		time.Sleep(time.Microsecond + d.upTo(10*time.Millisecond))
 		stakes, err := l.Lease.Claims(context.Background())
 		if err != nil {
 			return
 		}
-		slices.SortFunc(stakes, func(a, b driver.Stake) int { return slices.Compare([]byte(a.ID), []byte(b.ID)) })
-		if len(stakes) > 0 && l.strikes(d, 3) {
+		slices.SortFunc(stakes, func(a, b driver.Stake) int { return strings.Compare(a.Name+a.ID, b.Name+b.ID) })
+		if len(stakes) > 0 && l.strikes(d, 2) {
 			l.takeAway(d, stakes[d.IntN(len(stakes))])
 		}
+		if l.strikes(d, 3) {
+			l.expire(d)
+			return
+		}
 	}
-	if l.stormy() {
-		l.expire(d)
+}
+
+// stall holds the client's mutex while other goroutines run, as one that the
+// scheduler has set aside would. They pile up on it, past whatever they checked
+// before, and the caller is then the first to have it again.
+func stall(c *Client) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for range 3 {
+		runtime.Gosched()
 	}
 }
 
@@ -125,6 +141,9 @@ func (l *hostileLease) takeAway(d dice, stake driver.Stake) {
 // expire tells the owner before it frees the claims, so exclusion must hold all the same.
 // Half of the time they stay behind, as after an outage that a server's restart ends.
 func (l *hostileLease) expire(d dice) {
+	if d.oneIn(2) {
+		stall(l.owner.(*lease).client)
+	}
 	l.owner.Expired()
 	l.losses.Add(1)
 	if d.oneIn(2) {

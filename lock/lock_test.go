@@ -260,7 +260,6 @@ func TestStoredStateIsReadOrRefused(t *testing.T) {
 
 func TestBadInputIsNamed(t *testing.T) {
 	c, ctx := open(t, memory.New()), t.Context()
-	failure := func(_ *Hold, err error) error { return err }
 	name := func(name string) error { return failure(c.Mutex(name).Lock(ctx)) }
 	option := func(o Option) error {
 		_, err := New(ctx, memory.New(), o)

@@ -83,6 +83,11 @@ func (s *simulation) stormy() bool { return time.Since(s.start) < storm }
 
 func (s *simulation) run() {
 	clients := []*Client{s.open(0), s.open(1), s.open(2, WithStrictOrder())}
+	if s.seed%5 == 0 { // more leases to lose, and less passing of claims within a client
+		for i := len(clients); i < actors/2; i++ {
+			clients = append(clients, s.open(i))
+		}
+	}
 	crowd(actors, func(i int) {
 		a := actor{s, s.dice("actor", i), clients[i%len(clients)], i}
 		for s.stormy() {

@@ -129,7 +129,8 @@ type Change struct {
 	Name string
 	// ID is a UUID of version 8, with dashes, that the client never uses again.
 	ID string
-	// Shape and Note are set for Join and Lower. The note is opaque.
+	// Shape and Note are the claim's, and the note is opaque. Only the Leave of a
+	// claim that the client knows just from Claims has the zero Shape.
 	Shape Shape
 	Note  []byte
 }

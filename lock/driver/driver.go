@@ -96,6 +96,7 @@ type Lease interface {
 	// Claims lists what the server has queued under this lease, including
 	// claims whose Join was reported as failed but landed all the same. It may
 	// also list one that did not land, until a Leave of it has succeeded.
+	// The client calls it after every successful Renew.
 	Claims(ctx context.Context) ([]Stake, error)
 	// Close ends the lease, removes its claims and wakes those who wait on them.
 	// Local resources are freed even if the server cannot be reached.
@@ -106,6 +107,7 @@ type Lease interface {
 type Queues interface {
 	// Commit applies changes in as few round trips as it can, and returns one
 	// outcome for each. One change failing does not fail the others.
+	// A change whose outcome is unknown is reported as failed, and not sent again.
 	//
 	// A lease has one Commit in flight at a time. Joins come last, at most one
 	// for a name, and no claim appears twice. Changes to one name apply in order.

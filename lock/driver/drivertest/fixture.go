@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -54,6 +55,27 @@ func (f *fixture) faultyClient(options ...lock.Option) (*lock.Client, Link) {
 	c := f.open(backend, append(options, lock.WithTTL(shortTTL))...)
 	f.Cleanup(func() { _ = link.Heal() }) // only so that Close is quick
 	return c, link
+}
+
+// failures counts the changes that a backend reported as failed, by [driver.Op].
+type failures [driver.Lower + 1]atomic.Int64
+
+// watchedClient has a link that can fail, and a lease that outlasts two calls that time out.
+func (f *fixture) watchedClient() (*lock.Client, Link, *failures) {
+	f.Helper()
+	backend, link := f.Connect(f.TB, true)
+	failed := new(failures)
+	c := f.open(onCommit(backend, func(ctx context.Context, l driver.Lease, changes []driver.Change) []driver.Outcome {
+		outcomes := l.Commit(ctx, changes)
+		for i, outcome := range outcomes {
+			if outcome.Err != nil {
+				failed[changes[i].Op].Add(1)
+			}
+		}
+		return outcomes
+	}))
+	f.Cleanup(func() { _ = link.Heal() })
+	return c, link, failed
 }
 
 func (f *fixture) ok(err error) {

@@ -10,9 +10,6 @@ import (
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// blip is an outage that a short lease survives with time to spare.
-const blip = shortTTL / 16
-
 func leaseChecks() []check {
 	return []check{
 		{"CutOffHolderIsToldBeforeItsSuccessor", cutOffHolderIsToldBeforeItsSuccessor},
@@ -42,11 +39,22 @@ func (f *fixture) succeed(c *lock.Client, h *lock.Hold) *pending {
 	})
 }
 
+func (f *fixture) awaitRenewal(h *lock.Hold) {
+	f.Helper()
+	before := h.Remaining()
+	f.eventually("a renewal", func() bool {
+		now := h.Remaining()
+		renewed := now > before
+		before = now
+		return renewed
+	})
+}
+
 func cutOffHolderIsToldBeforeItsSuccessor(f *fixture) {
 	a, link := f.faultyClient()
 	h := f.take(a.Mutex(f.name).Lock)
 	successor := f.succeed(f.client(), h)
-	time.Sleep(shortTTL * 2 / 3) // so that the deadline comes from a renewal
+	f.awaitRenewal(h) // so that the deadline comes from one
 	f.ok(h.Context().Err())
 	link.BlackHole()
 	next := successor.granted()
@@ -76,7 +84,7 @@ func holdOutlivesItsDeadlineAndThreeLeases(f *fixture) {
 
 func lostRepliesLeaveOneClaim(f *fixture) {
 	observer := f.client()
-	a, link := f.faultyClient()
+	a, link, failures := f.watchedClient()
 	for range 2 { // so that the backend has nothing to prepare, and the next request is the claim itself
 		f.ok(f.take(a.Mutex(f.name).Lock).Unlock())
 	}
@@ -84,9 +92,8 @@ func lostRepliesLeaveOneClaim(f *fixture) {
 	link.DropReplies()
 	asking := f.ask(a.Mutex(f.name).Lock)
 	f.awaitClaims(observer, 1)
-	f.ok(link.Heal())
-	link.DropReplies() // and the replies to the recovery too
-	time.Sleep(blip)
+	f.eventually("the claim to fail", func() bool { return failures[driver.Join].Load() > 0 })
+	f.eventually("its withdrawal to fail too", func() bool { return failures[driver.Leave].Load() > 0 })
 	f.ok(link.Heal())
 
 	h := asking.granted()
@@ -113,15 +120,17 @@ func claimThatLandsLateIsSwept(f *fixture) {
 }
 
 func unlockDuringAnOutageFreesTheLockAfterIt(f *fixture) {
-	a, link := f.faultyClient()
+	a, link, failures := f.watchedClient()
 	h, other := f.take(a.Mutex(f.name).Lock), f.take(a.Mutex(f.name+"/other").Lock)
 	successor := f.succeed(f.client(), h)
 	link.Refuse()
 	unlocking := f.start(func(context.Context) error { return h.Unlock() })
-	time.Sleep(blip)
+	f.eventually("the release to fail", func() bool { return failures[driver.Leave].Load() > 0 })
 	f.ok(link.Heal())
 	successor.granted()
-	f.ok(unlocking.result())
+	if err := unlocking.result(); err != nil {
+		f.fails(err, lock.ErrUnavailable)
+	}
 	f.ok(context.Cause(other.Context())) // the release was sent again: the lease did not just run out
 }
 
@@ -129,11 +138,9 @@ func deadlinesHoldWhileTheServerIsDown(f *fixture) {
 	a, link := f.faultyClient()
 	for _, fail := range []func(){link.BlackHole, link.Refuse} {
 		fail()
-		start := time.Now()
-		_, err := a.Mutex(f.name).Lock(f.within(blip))
-		if f.fails(err, context.DeadlineExceeded); time.Since(start) > shortTTL/2 {
-			f.Fatalf("Lock returned %v after a deadline of %v", time.Since(start), blip)
-		}
+		brief := f.within(glance)
+		hasty := f.ask(func(context.Context) (*lock.Hold, error) { return a.Mutex(f.name).Lock(brief) })
+		f.fails(hasty.result(), context.DeadlineExceeded)
 	}
 	waiting := f.ask(a.Mutex(f.name + "/patient").Lock)
 	f.refused(a.Mutex(f.name).TryLock, lock.ErrUnavailable)
@@ -179,11 +186,8 @@ func fiftyDeadWaitersCostOneLease(f *fixture) {
 	for _, link := range links {
 		link.BlackHole()
 	}
-	start := time.Now()
 	f.ok(h.Unlock())
-	if last.granted(); time.Since(start) > 2*shortTTL {
-		f.Fatalf("the queue moved after %v, with leases of %v", time.Since(start), shortTTL)
-	}
+	last.granted() // sooner than the five leases would take one after another
 }
 
 // grantSignal is a trace that is closed when its client's only request ends.
