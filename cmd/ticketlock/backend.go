@@ -39,9 +39,9 @@ func (b *backend) open(ctx context.Context, options ...lock.Option) (*lock.Clien
 }
 
 // with makes a subcommand's body of a function that needs a client.
-func (b *backend) with(work func(ctx context.Context, locks *lock.Client, args []string) error) func(*cobra.Command, []string) error {
+func (b *backend) with(work func(ctx context.Context, locks *lock.Client, args []string) error, options ...lock.Option) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		locks, err := b.open(cmd.Context())
+		locks, err := b.open(cmd.Context(), options...)
 		if err != nil {
 			return err
 		}

@@ -60,6 +60,9 @@ func exitStatus(err error) int {
 	if e, ok := errors.AsType[*child.StartError](err); ok {
 		return e.Status
 	}
+	if _, ok := errors.AsType[*lock.RecipeError](err); ok {
+		return exitUsage
+	}
 	switch {
 	case err == nil:
 		return 0

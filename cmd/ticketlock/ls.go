@@ -30,7 +30,7 @@ func lsCommand(b *backend) *cobra.Command {
 				return err
 			}
 			return f.print(queues)
-		}),
+		}, lock.WithListOnly()),
 	}
 	f.addFlag(cmd)
 	return cmd

@@ -9,6 +9,9 @@ import (
 	"github.com/ticketlock/ticketlock/lock"
 )
 
+// pauseKind is the kind of the claim that holds every lock while the server pauses its grants.
+const pauseKind = "pause"
+
 // queue is one lock, as ls and show print it.
 type queue struct {
 	Name    string  `json:"name"`
@@ -17,16 +20,18 @@ type queue struct {
 }
 
 type claim struct {
-	Kind       string  `json:"kind"`
-	Weight     int64   `json:"weight,omitempty"`
-	Slots      int64   `json:"slots,omitempty"`
-	Token      int64   `json:"token,string"` // a JSON number would be rounded above 2^53
-	AgeSeconds float64 `json:"age_seconds"`
-	Host       string  `json:"host,omitempty"`
-	PID        int     `json:"pid,omitempty"`
-	Label      string  `json:"label,omitempty"`
-	Broken     bool    `json:"broken"`
-	Foreign    bool    `json:"foreign"`
+	Kind        string  `json:"kind"`
+	Weight      int64   `json:"weight,omitempty"`
+	Slots       int64   `json:"slots,omitempty"`
+	Token       int64   `json:"token,string"` // a JSON number would be rounded above 2^53
+	AgeSeconds  float64 `json:"age_seconds"`
+	Host        string  `json:"host,omitempty"`
+	PID         int     `json:"pid,omitempty"`
+	Label       string  `json:"label,omitempty"`
+	Broken      bool    `json:"broken"`
+	Foreign     bool    `json:"foreign"`
+	Recipe      string  `json:"recipe,omitempty"`
+	Unconfirmed bool    `json:"unconfirmed,omitempty"`
 }
 
 func inspect(ctx context.Context, locks *lock.Client, name string) (queue, error) {
@@ -46,6 +51,7 @@ func newClaim(c lock.Claim) claim {
 	view := claim{
 		Kind: c.Kind, Token: c.Token, AgeSeconds: float64(c.Age.Milliseconds()) / 1000,
 		Host: c.Host, PID: c.PID, Label: c.Label, Broken: c.Broken, Foreign: c.Foreign,
+		Recipe: c.Recipe, Unconfirmed: c.Unconfirmed,
 	}
 	if c.Kind == "slots" {
 		view.Weight, view.Slots = c.Weight, c.Capacity
@@ -65,7 +71,7 @@ func (c claim) owner() string {
 	var who string
 	switch {
 	case c.Foreign:
-		who = "another library"
+		who = cmp.Or(printable(c.Recipe), "another library")
 	case c.PID != 0:
 		who = fmt.Sprintf("%s pid %d", printable(c.Host), c.PID)
 	default:

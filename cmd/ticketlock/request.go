@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"sync"
@@ -21,28 +22,54 @@ const (
 	// firstLook spares an uncontended lock the cost of reading its queue.
 	firstLook = 200 * time.Millisecond
 	lookEvery = time.Second
+	// reconnectWithin is the longest pause between attempts to connect.
+	reconnectWithin = time.Second
 )
 
 // request is which lock to take, and how long to wait for it.
 type request struct {
 	name     string
 	shared   bool
+	write    bool
 	slots    int64
 	nonblock bool
 	wait     seconds // zero is forever
 	verbose  bool
+
+	deadline time.Time // when wait ends
 }
 
+// connect starts the wait, if it has a limit, and spends it on any outage: a
+// server that is down, starting or out of connections. Otherwise it tries once.
 func (r *request) connect(ctx context.Context, b *backend, options ...lock.Option) (*lock.Client, error) {
-	if r.wait > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, max(r.wait.duration(), answerWithin))
-		defer cancel()
+	if r.wait == 0 || r.nonblock {
+		return b.open(ctx, options...)
 	}
-	return b.open(ctx, options...)
+	r.deadline = time.Now().Add(r.wait.duration())
+	ctx, cancel := context.WithTimeout(ctx, max(r.wait.duration(), answerWithin))
+	defer cancel()
+	var outage error // the last failure that our own limit did not cause
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, reconnectWithin) {
+		locks, err := b.open(ctx, options...)
+		if !errors.Is(err, lock.ErrUnavailable) {
+			return locks, err
+		}
+		if outage == nil && r.verbose {
+			notef("waiting for %q: %s", r.name, explain(err))
+		}
+		if outage == nil || ctx.Err() == nil {
+			outage = err
+		}
+		if !sleep.For(ctx, pause/2+rand.N(pause/2)) || time.Now().After(r.deadline) {
+			if signal, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
+				return nil, signal
+			}
+			return nil, outage
+		}
+	}
 }
 
-// acquire fails with [lock.ErrBusy] only if the backend said so, never for its silence.
+// acquire fails with [lock.ErrBusy] only for a holder, never for the backend's silence or pause.
 func (r *request) acquire(ctx context.Context, locks *lock.Client) (*lock.Hold, error) {
 	if r.nonblock {
 		return r.try(ctx, locks)
@@ -62,6 +89,8 @@ func (r *request) try(ctx context.Context, locks *lock.Client) (*lock.Hold, erro
 	switch {
 	case r.shared:
 		return locks.RWMutex(r.name).TryRLock(ctx)
+	case r.write:
+		return locks.RWMutex(r.name).TryLock(ctx)
 	case r.slots > 0:
 		return locks.Semaphore(r.name, r.slots).TryAcquire(ctx, 1)
 	}
@@ -72,6 +101,8 @@ func (r *request) lock(ctx context.Context, locks *lock.Client) (*lock.Hold, err
 	switch {
 	case r.shared:
 		return locks.RWMutex(r.name).RLock(ctx)
+	case r.write:
+		return locks.RWMutex(r.name).Lock(ctx)
 	case r.slots > 0:
 		return locks.Semaphore(r.name, r.slots).Acquire(ctx, 1)
 	}
@@ -90,7 +121,7 @@ func (r *request) queue(ctx context.Context, locks *lock.Client) (*lock.Hold, er
 		watchers.Go(func() { giveUp(awaitOutage(ctx, locks)) })
 		return r.lock(ctx, locks)
 	}
-	bounded, cancel := context.WithTimeout(ctx, r.wait.duration())
+	bounded, cancel := context.WithDeadline(ctx, r.deadline)
 	defer cancel()
 	return r.lock(bounded, locks)
 }
@@ -129,6 +160,9 @@ func (r *request) standing(ctx context.Context, locks *lock.Client) string {
 	place := slices.IndexFunc(q.Waiters, func(c claim) bool { return c.PID == os.Getpid() && c.Host == host })
 	if err != nil || place < 0 {
 		return ""
+	}
+	if q.Holders[0].Kind == pauseKind {
+		return q.heldBy()
 	}
 	return fmt.Sprintf("held by %s; number %d in the queue", q.heldBy(), place+1)
 }

@@ -44,9 +44,9 @@ TIME is seconds (2.5) or a duration (1m30s).
 
 Exit status:
   the command's own, or 128+n if signal n ended it
-    1  the lock is busy (-n) or the wait timed out (-w); see -E
-   64  wrong usage
-   69  the backend is unreachable, or refused
+    1  another holds the lock, at once (-n) or after the wait (-w); see -E
+   64  wrong usage, or another library uses the name with an unlike recipe
+   69  the backend is unreachable, full or pausing, or refused
    71  the command could not be supervised
    75  the lock was lost
   124  the command ran past --at-most
@@ -77,7 +77,8 @@ func (f *runFlags) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVarP(&f.exclusive, "exclusive", "x", false, "hold the lock alone, as is the default (also -e)")
 	flags.BoolVarP(&f.exclusive, "e", "e", false, "")
 	flags.Lookup("e").Hidden = true
-	flags.BoolVarP(&f.shared, "shared", "s", false, "share the lock with other -s holders")
+	flags.BoolVarP(&f.shared, "shared", "s", false, "share the lock with other -s holders: the read lock")
+	flags.BoolVar(&f.write, "write", false, "hold the lock alone, as the write lock of Curator's read/write lock")
 	flags.Int64Var(&f.slots, "slots", 0, "let up to `N` commands hold the lock at once")
 	flags.StringVarP(&f.line, "command", "c", "", "run this `LINE` in the shell, in place of COMMAND")
 	flags.Var(&f.atLeast, "at-least", "keep the lock this long, even if the command ends sooner")
@@ -130,8 +131,8 @@ func (f *runFlags) parse(cmd *cobra.Command, args []string) error {
 
 func (f *runFlags) check(given func(flag string) bool) error {
 	switch {
-	case f.shared && f.exclusive, given("slots") && (f.shared || f.exclusive):
-		return errors.New("choose one of --shared, --exclusive and --slots")
+	case f.shared && (f.exclusive || f.write), given("slots") && (f.shared || f.exclusive || f.write):
+		return errors.New("choose one of --shared, --exclusive, --write and --slots")
 	case given("slots") && f.slots < 1:
 		return errors.New("--slots must be at least 1")
 	case given("at-most") && f.atMost == 0:
@@ -215,7 +216,10 @@ func linger(ctx context.Context, hold *lock.Hold, rest time.Duration) {
 
 // release leaves the exit status alone: whatever happens now, the command is over.
 func release(hold *lock.Hold) {
-	if err := hold.Unlock(); errors.Is(err, lock.ErrUnavailable) {
+	switch err := hold.Unlock(); {
+	case errors.Is(err, lock.ErrUnavailable):
 		notef("the backend did not confirm the release, so %q may stay locked until its lease ends", hold.Name())
+	case errors.Is(err, lock.ErrRefused) && !errors.Is(err, lock.ErrLost):
+		notef("%s", explain(err))
 	}
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -129,15 +131,19 @@ func TestStragglersEndBeforeTheLockIsFreedButDaemonsLive(t *testing.T) {
 
 func TestSignalsReachTheCommand(t *testing.T) {
 	t.Parallel()
+	// Under nohup our children would inherit an ignored HUP. One that we catch is theirs to handle.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	s := newScene(t, newRoot(t))
 	holder := s.start(`for s in HUP INT QUIT USR1 USR2 TERM; do trap "echo $s >>got" $s; done
 		echo $$ >pid; until test -s go; do sleep 0.05 & wait; done; exit 5`)
 	s.pid("pid")
-	for name, signal := range map[string]syscall.Signal{
+	for name, number := range map[string]syscall.Signal{
 		"HUP": syscall.SIGHUP, "INT": syscall.SIGINT, "QUIT": syscall.SIGQUIT,
 		"USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2, "TERM": syscall.SIGTERM,
 	} {
-		holder.signal(signal)
+		holder.signal(number)
 		s.await("got", name)
 	}
 	s.start("true", "-n").exits(1)

@@ -26,7 +26,7 @@ ZooKeeper that includes the clients of Curator, Kazoo and go-zookeeper.`,
 				return err
 			}
 			return f.print(q)
-		}),
+		}, lock.WithListOnly()),
 	}
 	f.addFlag(cmd)
 	return cmd
@@ -47,8 +47,13 @@ func (q queue) writeText(w io.Writer) {
 }
 
 func (c claim) writeRow(w io.Writer, state string) {
-	if c.Broken {
+	switch {
+	case c.Kind == pauseKind:
+		state = "paused"
+	case c.Broken:
 		state = "broken"
+	case c.Unconfirmed:
+		state = "expiring"
 	}
 	fmt.Fprintf(w, "%s\t%s\t%d\t%v\t%s\n", state, c.kind(), c.Token, c.age(), c.owner())
 }

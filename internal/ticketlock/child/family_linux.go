@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -28,24 +29,46 @@ func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL
 // those in other sessions. There may be more than the command's own, since
 // timeout(1) and interactive shells make new ones.
 func descendantGroups(daemons bool) []int {
-	children := processesByParent()
-	session, _ := unix.Getsid(0) // cannot fail for the caller
+	self, err := readProcess("/proc/self")
+	if err != nil {
+		return nil
+	}
+	children, depth := processesByParent(), len(self.groupIDs())-1
 	var groups []int
-	for family := children[os.Getpid()]; len(family) > 0; family = family[1:] {
+	for family := children[self.pid]; len(family) > 0; family = family[1:] {
 		p := family[0]
 		family = append(family, children[p.pid]...)
 		delete(children, p.pid) // ids may be reused while we read, which could make a cycle
-		if p.running() && (daemons || p.session == session) {
-			groups = append(groups, p.group)
+		if p.running() && (daemons || p.session == self.session) {
+			// To kill(2), groups 0 and 1 would mean our own group and every process.
+			if ids := p.groupIDs(); depth < len(ids) && ids[depth] > 1 {
+				groups = append(groups, ids[depth])
+			}
 		}
 	}
 	slices.Sort(groups)
 	return slices.Compact(groups)
 }
 
+// process has the ids that /proc shows. Under unshare -pf they are those of an outer PID namespace.
 type process struct {
 	pid, parent, group, session int
 	state                       rune
+}
+
+// groupIDs returns the id of its group in each PID namespace, from that of /proc inwards.
+func (p process) groupIDs() (ids []int) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid)) // empty if it has gone
+	_, rest, found := strings.Cut(string(status), "\nNSpgid:")
+	if !found {
+		return []int{p.group}
+	}
+	line, _, _ := strings.Cut(rest, "\n")
+	for field := range strings.FieldsSeq(line) {
+		id, _ := strconv.Atoi(field) // the kernel writes numbers
+		ids = append(ids, id)
+	}
+	return ids
 }
 
 // running is true of a zombie too, if only its first thread has ended.
@@ -77,6 +100,6 @@ func readProcess(dir string) (p process, err error) {
 	if _, err = fmt.Sscanf(string(afterName), " %c %d %d %d", &p.state, &p.parent, &p.group, &p.session); err != nil {
 		return p, err
 	}
-	p.pid, err = strconv.Atoi(filepath.Base(dir))
+	_, err = fmt.Sscan(string(stat), &p.pid)
 	return p, err
 }

@@ -162,7 +162,7 @@ func (j *job) lent() bool { return j.group != 0 && j.tty.foreground() == j.group
 // reclaim takes the terminal from the command, or from a group that it started and
 // that has ended. It never takes it from the shell that has put us in the background.
 func (j *job) reclaim() {
-	if group := j.tty.foreground(); group != 0 && (group == j.group || !groupExists(group)) {
+	if group := j.tty.foreground(); group > 0 && (group == j.group || !groupExists(group)) {
 		j.unheard(syscall.SIGTTOU, func() { j.tty.give(syscall.Getpgrp()) })
 	}
 }

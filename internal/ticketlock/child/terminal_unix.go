@@ -25,11 +25,12 @@ func openTerminal() terminal {
 
 func (t terminal) close() { _ = unix.Close(int(t)) }
 
-// foreground returns the process group that has the terminal, or 0.
+// foreground returns the process group that has the terminal, or -1 if there is
+// no terminal. A group outside our PID namespace reads as 0, and so may our own.
 func (t terminal) foreground() int {
 	group, err := unix.IoctlGetInt(int(t), unix.TIOCGPGRP)
 	if err != nil {
-		return 0
+		return -1
 	}
 	return group
 }
