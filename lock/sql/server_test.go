@@ -22,10 +22,13 @@ func TestPostgreSQLCrashAndStandby(t *testing.T) {
 	// Under these settings, a commit that did not insist on a flush is lost with the process.
 	server := clustertest.Postgres(t, cluster.PostgresOptions{Settings: []string{"synchronous_commit=off", "wal_writer_delay=10s"}})
 	d := database(server.URL())
+	brief := d.client(t, lock.WithTTL(3*time.Second))
 	survivesACrash(t, d, func() {
+		ok(t, brief.Mutex("released").Do(t.Context(), context.Cause)) // the crash brings this claim back
 		server.Kill()
 		ok(t, server.Restart(t.Context()))
 	})
+	ok(t, d.client(t).Mutex("released").Do(within(t, time.Minute), context.Cause))
 
 	ok(t, server.Exec(t.Context(), "ALTER SYSTEM SET fsync = off"))
 	ok(t, server.Exec(t.Context(), "SELECT pg_reload_conf()"))
