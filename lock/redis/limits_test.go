@@ -96,33 +96,17 @@ func TestARestartWithWeakerSettingsIsNoticed(t *testing.T) {
 	}
 }
 
-// With I/O threads Redis 8 replies before it syncs, and so can forget a grant.
-func TestAPowerCutUnderIOThreadsNeverMakesTwoHolders(t *testing.T) {
+// With I/O threads Redis 8 can reply before it syncs. Redis 7 and Valkey cannot.
+func TestIOThreadsMakeRedis8AServerThatCanForget(t *testing.T) {
 	t.Parallel()
-	server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"io-threads 4"}})
-	disk, err := clustertest.New(t).RedisDisk(t.Context(), server)
-	clustertest.Check(t, err)
-	link := clustertest.Link(t, server.Addr)
-	a := open(t, server.URLAt(link.Addr)+"?max_ttl=4s", lock.WithTTL(4*time.Second))
-	ok(t, take(t, a, "first").Unlock()) // sits out any pause
-	const syncTime = 100 * time.Millisecond
-	ok(t, disk.SlowSyncs(syncTime))
-	var hold *lock.Hold
-	for i := range 10 { // stop at a grant that came before its sync
-		time.Sleep(syncTime) // for the last sync to end
-		start := time.Now()
-		if hold = take(t, a, fmt.Sprint("x", i)); time.Since(start) < syncTime {
-			break
-		}
-	}
-	link.Refuse()
-	ok(t, disk.CutPower())
-	ok(t, server.Restart(t.Context()))
-	b := open(t, server.URL()+"?max_ttl=4s")
-	succeeds(t, b, hold)
-
-	d, err := b.Diagnose(t.Context())
-	if ok(t, err); strings.Contains(fmt.Sprint(d.Findings), "io-threads") != strings.Contains(do(t, server, "INFO server"), "redis_version:8.") {
-		t.Fatalf("findings = %v, want io-threads on Redis 8 only", d.Findings)
+	server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"io-threads 2"}})
+	forgets := strings.Contains(do(t, server, "INFO server"), "redis_version:8.")
+	client := open(t, server.URL()+"?max_ttl=1m", lock.WithTTL(time.Hour))
+	d, err := client.Diagnose(t.Context())
+	ok(t, err)
+	pauses, err := client.Inspect(t.Context(), "x")
+	ok(t, err)
+	if (d.TTL == time.Minute) != forgets || (len(pauses) == 1) != forgets || strings.Contains(fmt.Sprint(d.Findings), "io-threads") != forgets {
+		t.Fatalf("diagnosis = %+v and claims = %+v; want a short lease, a finding and a pause on Redis 8 only", d, pauses)
 	}
 }

@@ -35,7 +35,7 @@ func (l *lease) Await(ctx context.Context, name string, claims []driver.Claim) e
 	}
 	topics, args := make([]topic, len(claims)), []any{name, expiry.Checks}
 	for i, c := range claims {
-		topics[i], args = topic{claim: c.Key}, append(args, c.Key, c.Shape.String(), c.Unconfirmed)
+		topics[i], args = topic{claim: c.Key}, append(args, c.Key, c.String(), c.Unconfirmed)
 	}
 	return l.listener.await(ctx, topics, func() (time.Duration, error) {
 		if err := l.expireDue(ctx); err != nil {

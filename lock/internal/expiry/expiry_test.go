@@ -26,7 +26,7 @@ func TestALeaseIsDueALengthAfterItsStampWasFirstSeen(t *testing.T) {
 			t.Fatalf("left = %v, want 1ns", left)
 		}
 		wantDue(t, &tracker)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantDue(t, &tracker, sighting{"dead", 1, 0})
 		wantDue(t, &tracker)
 
