@@ -2,6 +2,7 @@ package office
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"testing"
 	"time"
@@ -62,4 +63,30 @@ func liveBytes() float64 {
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
+}
+
+// BenchmarkOrdersOverManySales spreads 96 buyers over three replicas and 2,000
+// sales, and counts the calls that an order takes.
+func BenchmarkOrdersOverManySales(b *testing.B) {
+	s := newScene(b, 1, counted(1))
+	names := s.defineMany(s.offices[0], 2000)
+	var granted lockCount
+	offices := []*Office{s.startCountingLocks(&granted), s.startCountingLocks(&granted), s.startCountingLocks(&granted)}
+	s.offices[0].Close()
+	for _, o := range offices {
+		check(b, o.ViewEach(b.Context(), names, func(int, *sale.Sale, error) {}))
+	}
+	commits, reads := s.store.commits.Load(), s.store.reads.Load()
+	b.SetParallelism(max(1, 96/runtime.GOMAXPROCS(0)))
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			if _, err := offices[rand.N(len(offices))].Do(b.Context(), names[rand.N(len(names))], &sale.Purchase{}); err != nil {
+				b.Error(err)
+			}
+		}
+	})
+	b.ReportMetric(float64(s.store.commits.Load()-commits)/float64(b.N), "writes/op")
+	b.ReportMetric(float64(s.store.reads.Load()-reads)/float64(b.N), "reads/op")
+	b.ReportMetric(float64(granted.Load())/float64(b.N), "locks/op")
 }

@@ -188,6 +188,22 @@ func TestALockServerThatComesLateStillTellsOfALoss(t *testing.T) {
 	s.wantLoss(o, 2, 1)
 }
 
+func TestALossIsNotForgottenWhenTheLockServerGoesAway(t *testing.T) {
+	s := newScene(t, 1, counted(10))
+	s.offices[0].Close()
+	options := Options{Witness: witness.Places{StoreAddress: "db"}}
+	before := s.start(options)
+	s.must(before, &sale.Purchase{})
+	before.Close()
+	s.store.use(s.openDatabase(t.TempDir())) // with no sale left, it takes no report
+
+	o := s.start(options)
+	s.wantLoss(o, 2, 0)
+	o.UseLocks(nil)
+	check(t, o.probe(t.Context())) // any change makes it check again
+	s.wantLoss(o, 2, 0)
+}
+
 func TestAReplicaOfAnotherStoreStopsOnlyItself(t *testing.T) {
 	staging, live := newScene(t, 1, counted(10)), newScene(t, 1, counted(10))
 	options := staging.withFile()

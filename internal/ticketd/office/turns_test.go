@@ -16,7 +16,7 @@ import (
 type lockCount struct{ atomic.Int64 }
 
 func (c *lockCount) Waited(name string, _ time.Duration, err error) {
-	if err == nil && name == LockName(show) {
+	if err == nil && name != expiryLock {
 		c.Add(1)
 	}
 }

@@ -29,6 +29,12 @@ type Keeper struct {
 	places  Places
 	file    file
 	current atomic.Pointer[Witness] // from the last Open that succeeded
+
+	// lost is what the last Open found missing. The record that told of it may be
+	// out of reach at the next.
+	lost record
+	// inTouch is the witness that the last Share succeeded for.
+	inTouch *Witness
 }
 
 // NewKeeper returns a keeper that waits up to timeout for each answer of a server.
@@ -47,11 +53,12 @@ func (k *Keeper) Open(ctx context.Context, sales *catalogue.Catalogue, locks *lo
 	}
 	s, err := in.survey(ctx)
 	if err == nil {
-		err = s.compare(ctx, slices.Concat(records, k.sharedRecords(ctx, locks, s.origin)))
+		err = s.compare(ctx, slices.Concat(records, k.sharedRecords(ctx, locks, s.origin), []record{k.lost}))
 	}
 	if err != nil {
 		return nil, err
 	}
+	k.lost = record{Accepted: []string{s.losses.acceptance}, Heads: s.missing}
 	if loss := s.loss(); loss != nil {
 		if len(s.unreported) > 0 {
 			// Should this fail, the store has changed or is away, and the next Open tries again.
@@ -121,6 +128,8 @@ func (k *Keeper) Share(ctx context.Context, locks *lock.Client) error {
 	if w == nil {
 		return nil
 	}
+	wasInTouch := k.inTouch == w
+	k.inTouch = nil
 	ctx, cancel := context.WithTimeout(ctx, k.timeout)
 	defer cancel()
 	switch err := w.refreshOrigin(ctx); {
@@ -130,9 +139,10 @@ func (k *Keeper) Share(ctx context.Context, locks *lock.Client) error {
 		return lock.ErrUnavailable
 	}
 	for _, name := range registerNames(k.places.StoreAddress, w.latest().Origin) {
-		if err := w.exchange(ctx, locks.Register(name)); err != nil {
+		if err := w.exchange(ctx, locks.Register(name), wasInTouch); err != nil {
 			return err
 		}
 	}
+	k.inTouch = w
 	return nil
 }

@@ -34,13 +34,13 @@ func readRegister(ctx context.Context, register *lock.Register) (r record, err e
 
 // exchange checks the record that replicas share in a register, and then brings it
 // up to date. It fails with ledger.ErrDiverged if the store lacks part of it.
-func (w *Witness) exchange(ctx context.Context, register *lock.Register) error {
+func (w *Witness) exchange(ctx context.Context, register *lock.Register, inTouch bool) error {
 	theirs, err := readRegister(ctx, register)
 	if err != nil {
 		return err
 	}
 	if !theirs.voidedBy(w.acceptance) {
-		if err := w.verify(ctx, theirs.Heads); err != nil {
+		if err := w.verify(ctx, theirs.Heads, inTouch); err != nil {
 			return err
 		}
 		if w.coveredBy(theirs) {
@@ -54,10 +54,16 @@ func (w *Witness) exchange(ctx context.Context, register *lock.Register) error {
 	return register.Set(ctx, data)
 }
 
-// verify checks that the store has another replica's heads, and notes them.
-func (w *Witness) verify(ctx context.Context, heads map[string]head) error {
+// verify checks that the store has another replica's heads, and notes them. A
+// replica that has been in touch with the lock server shares its history with the
+// others, so it need not ask the store about entries that it has passed. It can
+// therefore publish its last orders after the store has failed.
+func (w *Witness) verify(ctx context.Context, heads map[string]head, inTouch bool) error {
 	heads = maps.Clone(heads)
-	maps.DeleteFunc(heads, func(name string, h head) bool { return h == head(w.Head(name)) })
+	maps.DeleteFunc(heads, func(name string, h head) bool {
+		known := head(w.Head(name))
+		return h == known || inTouch && h.Position < known.Position
+	})
 	missing, err := w.findMissing(ctx, heads)
 	if err != nil {
 		return err
