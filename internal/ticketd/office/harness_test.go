@@ -42,7 +42,9 @@ func newScene(t testing.TB, replicas int, definition sale.Definition) *scene {
 	s.store.use(s.openDatabase(t.TempDir()))
 	s.clock.Store(time.Date(2027, 1, 2, 9, 0, 0, 0, time.UTC).UnixMilli())
 	for range replicas {
-		s.offices = append(s.offices, s.start(Options{}))
+		o := s.start(Options{})
+		check(t, o.Ready(t.Context())) // so that no fault meets its first reads
+		s.offices = append(s.offices, o)
 	}
 	_, err := s.offices[0].Define(t.Context(), show, definition)
 	check(t, err)

@@ -62,8 +62,8 @@ func TestALoneBuyerCostsOneWriteAndNoLock(t *testing.T) {
 	o := s.startCountingLocks(&granted)
 	s.must(o, &sale.Purchase{})
 	commits, reads := s.store.commits.Load(), s.store.reads.Load()
-	stalled, _ := s.stall(&s.store.onChanges, false) // nor may a buyer wait for the log
 	s.offices[0].Close()
+	stalled, _ := s.stall(&s.store.onChanges, false) // nor may a buyer wait for the log
 	<-stalled
 	for range 20 {
 		s.await("the desk to be idle", func() bool { return o.history.Load().desk(show).queue.idle() })
