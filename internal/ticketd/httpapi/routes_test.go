@@ -78,8 +78,8 @@ func TestEveryRouteRefusesByNameWhatItDoesNotTake(t *testing.T) {
 		s.wantRefused("body", op.target, `[]`)
 		s.wantProblem(400, "malformed_request", op.target, "surprise=1")
 		for _, p := range op.Parameters {
-			switch {
-			case p.In == "query":
+			switch p.In {
+			case "query":
 				s.wantRefused(p.Name, op.target+"?"+p.Name+"=%zz", "")
 				if !mayBeEmpty.MatchString("?" + p.Name) {
 					s.wantRefused(p.Name, op.target+"?"+p.Name+"=", "")
@@ -88,7 +88,7 @@ func TestEveryRouteRefusesByNameWhatItDoesNotTake(t *testing.T) {
 					value := append(p.Schema.Enum, "1")[0]
 					s.wantRefused(p.Name, fmt.Sprintf("%s?%s=%s&%[2]s=%[3]s", op.target, p.Name, value), "")
 				}
-			case p.In == "header":
+			case "header":
 				s.wantRefused(p.Name, op.target, "", p.Name+": a", "+"+p.Name+": b")
 				if !mayBeEmpty.MatchString(p.Name) {
 					s.wantRefused(p.Name, op.target, "", p.Name+": ")

@@ -37,6 +37,7 @@ type Field struct {
 	Name     string
 	Required bool
 
+	kind             reflect.Kind // of a value, or of a list's items; String for a time
 	emptyOK, nullOK  bool
 	fallback         string
 	minimum, maximum *int
@@ -65,9 +66,12 @@ func fieldsOf(t reflect.Type, tag string) (list fields) {
 			fallback: member.Tag.Get("default"), minimum: bound(member, "minimum"), maximum: bound(member, "maximum"),
 			enum: strings.FieldsFunc(member.Tag.Get("enum"), func(r rune) bool { return r == ',' }),
 		}
-		switch item := itemType(member.Type); {
-		case isText(item) || item.Kind() == reflect.Int || item.Kind() == reflect.Bool:
-		case item.Kind() == reflect.Struct && tag == "json":
+		item := itemType(member.Type)
+		switch f.kind = item.Kind(); {
+		case item == reflect.TypeFor[time.Time]():
+			f.kind = reflect.String
+		case f.kind == reflect.String || f.kind == reflect.Int || f.kind == reflect.Bool:
+		case f.kind == reflect.Struct && tag == "json":
 			f.members = fieldsOf(item, tag)
 		default:
 			panic(fmt.Sprintf("request: cannot read %s into a %v", name, member.Type))
@@ -89,20 +93,16 @@ func bound(member reflect.StructField, tag string) *int {
 
 // itemType returns what a pointer or a list holds.
 func itemType(t reflect.Type) reflect.Type {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
-		t = t.Elem()
+	if t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		return t.Elem()
 	}
 	return t
 }
 
-var timeType = reflect.TypeFor[time.Time]()
-
-func isText(t reflect.Type) bool { return t.Kind() == reflect.String || t == timeType }
-
 // find returns the index of a field, or -1. Letter case does not matter.
 func (list fields) find(name string) int {
 	for i := range list {
-		if len(list[i].Name) == len(name) && strings.EqualFold(list[i].Name, name) {
+		if own := list[i].Name; len(own) == len(name) && (own == name || strings.EqualFold(own, name)) {
 			return i
 		}
 	}
@@ -138,7 +138,7 @@ func (f *Field) set(v reflect.Value, text string) error {
 	switch {
 	case text == "":
 		return f.checkEmpty()
-	case strings.ContainsRune(text, utf8.RuneError): // which also stands for bytes that are not UTF-8
+	case !utf8.ValidString(text) || strings.Contains(text, "\uFFFD"): // which a broken JSON escape becomes
 		return invalid("", "must be UTF-8 text")
 	case len(f.enum) > 0 && !slices.Contains(f.enum, text):
 		return invalid("", "%.40q is not one of: %s", text, strings.Join(f.enum, ", "))

@@ -15,17 +15,15 @@ import (
 // A decoder fills a struct from JSON in one pass. The libraries' own decoders
 // cannot tell an empty member from an absent one, and let a repeated one win.
 // It descends only where the struct does, so deep nesting costs nothing.
-type decoder struct{ json.Tokenizer }
+type decoder struct{ rest []byte }
 
 var errSyntax = errors.New("not JSON")
 
 // decodeObject fills v from a text that is one JSON object.
 func decodeObject(text []byte, v reflect.Value, members fields) error {
-	var d decoder
-	d.Reset(text)
-	d.advance()
+	d := decoder{text}
 	err := d.object(v, members)
-	if err == nil && (d.Next() || d.Err != nil) {
+	if d.peek(); err == nil && len(d.rest) > 0 {
 		err = errSyntax
 	}
 	if err == nil {
@@ -41,53 +39,83 @@ func decodeObject(text []byte, v reflect.Value, members fields) error {
 	return err
 }
 
-// advance moves to the next token, and returns it if it is punctuation. After
-// the end or an error, the token is of no kind, so that nothing accepts it.
-func (d *decoder) advance() json.Delim {
-	if !d.Next() {
-		d.Reset(nil)
+// peek skips white space, and returns the next byte, or 0 at the end.
+func (d *decoder) peek() byte {
+	for ; len(d.rest) > 0; d.rest = d.rest[1:] {
+		if c := d.rest[0]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+			return c
+		}
 	}
-	return d.Delim
+	return 0
 }
 
-// text returns the content of a string token. Unlike String, it copies none that has no escape.
-func (d *decoder) text() []byte {
-	if bytes.IndexByte(d.Value, '\\') < 0 {
-		return d.Value[1 : len(d.Value)-1]
+// take skips a punctuation mark if it comes next, and reports whether it did.
+func (d *decoder) take(mark byte) bool {
+	if d.peek() != mark {
+		return false
 	}
-	return d.String()
+	d.rest = d.rest[1:]
+	return true
 }
 
-// each calls read at the first token of each item up to the closing bracket.
-func (d *decoder) each(closing json.Delim, read func() error) error {
-	if d.advance() == closing {
-		return nil
+// text reads a string. It leaves escapes to the library.
+func (d *decoder) text() ([]byte, error) {
+	if d.peek() != '"' {
+		return nil, errSyntax
 	}
-	for {
+	end, escaped := 1, false
+	for ; end < len(d.rest) && d.rest[end] != '"' && d.rest[end] >= ' '; end++ {
+		if d.rest[end] == '\\' {
+			end, escaped = end+1, true
+		}
+	}
+	if end >= len(d.rest) || d.rest[end] != '"' {
+		return nil, errSyntax
+	}
+	quoted := d.rest[:end+1]
+	if d.rest = d.rest[end+1:]; !escaped {
+		return quoted[1:end], nil
+	}
+	if !json.Valid(quoted) {
+		return nil, errSyntax
+	}
+	return json.Unescape(quoted), nil
+}
+
+// literal reads a number, true, false or null.
+func (d *decoder) literal() (string, error) {
+	end := bytes.IndexAny(d.rest, ",]} \n\r\t")
+	if end < 0 || !json.Valid(d.rest[:end]) {
+		return "", errSyntax
+	}
+	text := d.rest[:end]
+	d.rest = d.rest[end:]
+	return string(text), nil
+}
+
+// each calls read for each item up to the closing bracket.
+func (d *decoder) each(closing byte, read func() error) error {
+	for first := true; !d.take(closing); first = false {
+		if !first && !d.take(',') {
+			return errSyntax
+		}
 		if err := read(); err != nil {
 			return err
 		}
-		switch d.advance() {
-		case closing:
-			return nil
-		case ',':
-			d.advance()
-		default:
-			return errSyntax
-		}
 	}
+	return nil
 }
 
 func (d *decoder) object(v reflect.Value, members fields) error {
-	if d.Delim != '{' {
+	if !d.take('{') {
 		return invalid("", "must be an object")
 	}
 	var named, sent fieldSet // a member that is null is named, but not sent
 	err := d.each('}', func() error {
-		if d.Kind().Class() != json.String {
+		name, err := d.text()
+		if err != nil || !d.take(':') {
 			return errSyntax
 		}
-		name := d.text()
 		i := members.find(string(name))
 		if i < 0 {
 			return members.unknown(string(name))
@@ -96,11 +124,9 @@ func (d *decoder) object(v reflect.Value, members fields) error {
 		if named&(1<<i) != 0 {
 			return invalid(f.Name, "is given twice")
 		}
-		if named |= 1 << i; d.advance() != ':' {
-			return errSyntax
-		}
-		if d.advance(); d.Kind() == json.Null && f.nullOK {
-			return nil
+		if named |= 1 << i; d.peek() == 'n' && f.nullOK {
+			_, err := d.literal()
+			return err
 		}
 		sent |= 1 << i
 		return within(f.Name, d.value(v.FieldByIndex(f.Index), f))
@@ -112,7 +138,7 @@ func (d *decoder) object(v reflect.Value, members fields) error {
 }
 
 func (d *decoder) list(v reflect.Value, f *Field) error {
-	if d.Delim != '[' {
+	if !d.take('[') {
 		return invalid("", "must be a list")
 	}
 	err := d.each(']', func() error {
@@ -128,23 +154,27 @@ func (d *decoder) list(v reflect.Value, f *Field) error {
 }
 
 func (d *decoder) value(v reflect.Value, f *Field) error {
-	t := v.Type()
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	switch kind := d.Kind().Class(); {
-	case t.Kind() == reflect.Slice:
-		return d.list(allocate(v), f)
-	case isText(t) && kind == json.String:
-		return f.set(v, string(d.text()))
-	case isText(t):
+	switch next := d.peek(); {
+	case v.Kind() == reflect.Slice:
+		return d.list(v, f)
+	case f.kind == reflect.String && next == '"':
+		text, err := d.text()
+		if err != nil {
+			return err
+		}
+		return f.set(v, string(text))
+	case f.kind == reflect.String:
 		return invalid("", "must be a string")
-	case t.Kind() == reflect.Struct:
+	case f.kind == reflect.Struct:
 		return d.object(allocate(v), f.members)
-	case t.Kind() == reflect.Int && kind != json.Num:
+	case f.kind == reflect.Int && next != '-' && (next < '0' || next > '9'):
 		return invalid("", "must be a number")
-	case t.Kind() == reflect.Bool && kind != json.Bool:
+	case f.kind == reflect.Bool && next != 't' && next != 'f':
 		return invalid("", "must be true or false")
 	}
-	return f.set(v, string(d.Value))
+	text, err := d.literal()
+	if err != nil {
+		return err
+	}
+	return f.set(v, text)
 }

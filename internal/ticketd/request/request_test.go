@@ -3,6 +3,7 @@ package request
 import (
 	"encoding/json"
 	"errors"
+	"net/http"
 	"net/http/httptest"
 	"reflect"
 	"strings"
@@ -33,7 +34,7 @@ type input struct {
 }
 
 func parse(query, body string) (in input, err error) {
-	r := httptest.NewRequest("POST", "/", nil)
+	r := httptest.NewRequest(http.MethodPost, "/", nil)
 	r.URL.RawQuery = query
 	err = NewParser[input]().Parse(r, []byte(body), &in)
 	return in, err
