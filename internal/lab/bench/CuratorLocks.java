@@ -10,15 +10,19 @@ import java.util.concurrent.Future;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
+import org.apache.curator.framework.recipes.locks.InterProcessLock;
+import org.apache.curator.framework.recipes.locks.InterProcessMultiLock;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.retry.ExponentialBackoffRetry;
 
 /**
- * The crowd of crowd.go on Curator's InterProcessMutex. The arguments are ZOOKEEPER CLIENTS WORKERS
- * NAMING SECTION_MS, and each line "LABEL MILLISECONDS" on standard input runs one round.
+ * The crowd of crowd.go on Curator's InterProcessMutex, or on its InterProcessMultiLock if TOGETHER
+ * is not 0. The arguments are ZOOKEEPER CLIENTS WORKERS NAMING SECTION_MS TOGETHER, and each line
+ * "LABEL MILLISECONDS" on standard input runs one round.
  */
 public class CuratorLocks {
   static final int HOT_NAMES = 1000;
@@ -27,6 +31,7 @@ public class CuratorLocks {
   static AtomicIntegerArray inside;
   static String naming;
   static long sectionMillis;
+  static int together;
 
   public static void main(String[] args) throws Exception {
     for (int i = 0; i < Integer.parseInt(args[1]); i++) {
@@ -38,6 +43,7 @@ public class CuratorLocks {
     int workers = clients.size() * Integer.parseInt(args[2]);
     naming = args[3];
     sectionMillis = Long.parseLong(args[4]);
+    together = Integer.parseInt(args[5]);
     inside = new AtomicIntegerArray(Math.max(HOT_NAMES, workers));
     ExecutorService pool = Executors.newFixedThreadPool(workers);
     try (BufferedReader in = new BufferedReader(new InputStreamReader(System.in))) {
@@ -73,6 +79,13 @@ public class CuratorLocks {
         Arrays.stream(byClient).min().getAsLong() * (double) clients.size() / n, label);
   }
 
+  static InterProcessLock newLock(CuratorFramework client, String path) {
+    if (together == 0) {
+      return new InterProcessMutex(client, path);
+    }
+    return new InterProcessMultiLock(client, IntStream.range(0, together).mapToObj(i -> path + "-" + i).toList());
+  }
+
   // Each request gets a mutex object of its own: threads that share one are far slower.
   static long[] work(int worker, long end) throws Exception {
     LongStream.Builder waits = LongStream.builder();
@@ -83,7 +96,7 @@ public class CuratorLocks {
         default -> worker;
       };
       String path = "/curator/" + (naming.equals("new") ? fresh.incrementAndGet() : number);
-      InterProcessMutex mutex = new InterProcessMutex(clients.get(worker % clients.size()), path);
+      InterProcessLock mutex = newLock(clients.get(worker % clients.size()), path);
       mutex.acquire();
       waits.add(System.nanoTime() - asked);
       if (inside.incrementAndGet(number) > 1) {

@@ -91,11 +91,11 @@ func TestRoundFailsASellerThatCheats(t *testing.T) {
 				w.WriteHeader(test.status)
 			}))
 			defer server.Close()
-			c := counter{
-				demand:   demand{method: http.MethodPost, path: rig.OrdersPath, sells: true},
+			c := seller{
+				demand:   demand{method: http.MethodPost, path: rig.OrdersPath, sales: 1, connections: connections, sells: true},
 				replicas: test.replicas, client: rig.NewClient(server.URL),
-				createSale: func(context.Context, string, int) error { return nil },
-				audit:      func(context.Context, string, int) (int, error) { return int(sold.Load()) + test.extra, nil },
+				createSale:  func(context.Context, string, int) error { return nil },
+				ticketsGone: func(context.Context, string, int) (int, error) { return int(sold.Load()) + test.extra, nil },
 			}
 			if _, err := c.round(t.Context(), 2*time.Second); err == nil || !strings.Contains(err.Error(), test.complaint) {
 				t.Fatalf("err = %v", err)
@@ -105,8 +105,10 @@ func TestRoundFailsASellerThatCheats(t *testing.T) {
 }
 
 func TestSellingWorkloadsPassTheirOwnChecks(t *testing.T) {
-	workloads, err := Select(sellingWorkloads(), []string{"sell/direct", "sold-out/nginx"})
+	workloads, err := Select(sellingWorkloads(), []string{"sold-out/nginx"})
 	clustertest.Check(t, err)
+	several := demand{name: "several-sales", method: http.MethodPost, path: rig.OrdersPath, sales: 20, connections: 8, sells: true}
+	workloads = append(workloads, several.workload(layout{"direct", "", 1}))
 	for _, w := range workloads {
 		t.Run(w.Name, func(t *testing.T) {
 			contenders, err := w.Start(t.Context(), Env{Cluster: clustertest.New(t), Ticketlab: clustertest.Build(t, "cmd/ticketlab")})

@@ -32,12 +32,16 @@ type crowd struct {
 	clients, workers int // workers on each client
 	names            naming
 	section          time.Duration // spent under the lock
+	together         int           // if not 0, each name stands for so many, which are locked together
 	admits           int32         // how many may hold a name at once; 0 means one
 }
 
 func (c crowd) String() string {
 	names := map[naming]string{oneName: "one name", nameEach: "a name each", newNames: "a new name each time", hotNames: "1,000 names, a few of them hot"}
 	about := fmt.Sprintf("%d x %d workers, %s", c.clients, c.workers, names[c.names])
+	if c.together > 0 {
+		about = fmt.Sprintf("%d x %d workers, %d names together", c.clients, c.workers, c.together)
+	}
 	if c.section > 0 {
 		about += fmt.Sprintf(", held for %v", c.section)
 	}
@@ -47,8 +51,8 @@ func (c crowd) String() string {
 // A guard is one client's way to run a critical section under a name's lock.
 type guard func(ctx context.Context, name string, section func()) error
 
-// A race is one contender's rounds with one crowd.
-type race struct {
+// A lockRun is one contender's rounds with one crowd.
+type lockRun struct {
 	crowd
 	guards []guard // one for each client
 	prefix string
@@ -58,13 +62,13 @@ type race struct {
 }
 
 func (c crowd) contender(name string, guards []guard) Contender {
-	r := &race{crowd: c, guards: guards, prefix: fmt.Sprintf("bench%x/", rand.Uint32())}
+	r := &lockRun{crowd: c, guards: guards, prefix: fmt.Sprintf("bench%x/", rand.Uint32())}
 	r.inside = make([]atomic.Int32, max(hotNameCount, c.clients*c.workers))
 	return Contender{Name: name, Round: r.round}
 }
 
 // round lets requests that are waiting at the end finish, so that the worst wait counts them.
-func (r *race) round(ctx context.Context, d time.Duration) (Sample, error) {
+func (r *lockRun) round(ctx context.Context, d time.Duration) (Sample, error) {
 	waits := make([]histogram, r.clients*r.workers)
 	errs := make([]error, len(waits))
 	start := time.Now()
@@ -90,7 +94,7 @@ func (r *race) round(ctx context.Context, d time.Duration) (Sample, error) {
 	}, errors.Join(errs...)
 }
 
-func (r *race) work(ctx context.Context, worker int, end time.Time, waits *histogram) error {
+func (r *lockRun) work(ctx context.Context, worker int, end time.Time, waits *histogram) error {
 	var asked time.Time
 	number, name := 0, r.prefix+"0"
 	section := func() {

@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/dial"
 )
 
-// A venue is the server of a locking workload, and the peers that compete there.
-type venue struct {
+// A lockServer is the server of a locking workload, and the peers that compete there.
+type lockServer struct {
 	about string
 	// warmUp is how long the server needs to reach full speed on requests that only we send.
 	warmUp time.Duration
@@ -23,13 +24,14 @@ type venue struct {
 
 func lockingWorkloads() []Workload {
 	var (
-		zk       = zooKeeperVenue("ZooKeeper", 1, 0)
-		redis    = redisVenue("Redis with a sync for each write")
-		unsynced = redisVenue("Redis that keeps nothing on disk", "appendonly no")
-		postgres = venue{about: "PostgreSQL", start: startPostgres}
+		zk       = zooKeeperServer("ZooKeeper", 1, 0)
+		redis    = redisServer("Redis with a sync for each write")
+		unsynced = redisServer("Redis that keeps nothing on disk", "appendonly no")
+		postgres = lockServer{about: "PostgreSQL", start: startPostgres}
 
 		lone    = crowd{clients: 1, workers: 1, names: oneName}
 		apart   = crowd{clients: 8, workers: 1, names: oneName}
+		working = crowd{clients: 8, workers: 1, names: oneName, section: time.Millisecond}
 		packed  = crowd{clients: 4, workers: 16, names: oneName}
 		spread  = crowd{clients: 4, workers: 16, names: nameEach}
 		passing = crowd{clients: 4, workers: 16, names: newNames}
@@ -41,17 +43,21 @@ func lockingWorkloads() []Workload {
 		zk.workload("zk/new-names", passing),
 		zk.workload("zk/1x1", lone),
 		zk.workload("zk/8x1", apart),
+		zk.workload("zk/multi-3", crowd{clients: 1, workers: 1, names: oneName, together: 3}),
+		zk.workload("zk/multi-100", crowd{clients: 1, workers: 1, names: oneName, together: 100}),
 		redis.workload("redis/one-name", packed),
 		redis.workload("redis/name-each", spread),
 		redis.workload("redis/1x1", lone),
+		redis.workload("redis/8x1-1ms", working),
 		postgres.workload("postgres/one-name", packed),
 		postgres.workload("postgres/name-each", spread),
+		postgres.workload("postgres/8x1-1ms", working),
 
 		zk.workload("wide/zk-1ms", crowd{clients: 4, workers: 16, names: oneName, section: time.Millisecond}),
 		zk.workload("wide/zk-50ms", crowd{clients: 4, workers: 4, names: oneName, section: 50 * time.Millisecond}),
 		zk.workload("wide/zk-hot-names", hot),
-		zooKeeperVenue("ZooKeeper 2 ms away", 1, time.Millisecond).workload("wide/zk-delay", spread),
-		zooKeeperVenue("three ZooKeeper servers", 3, 0).workload("wide/zk-ensemble", spread),
+		zooKeeperServer("ZooKeeper 2 ms away", 1, time.Millisecond).workload("wide/zk-delay", spread),
+		zooKeeperServer("three ZooKeeper servers", 3, 0).workload("wide/zk-ensemble", spread),
 		redis.workload("wide/redis-hot-names", hot),
 		redis.workload("wide/redis-8x1", apart),
 		unsynced.workload("wide/redis-unsynced-name-each", spread),
@@ -62,18 +68,22 @@ func lockingWorkloads() []Workload {
 	}
 }
 
-func (v venue) workload(name string, c crowd) Workload {
-	return Workload{Name: name, About: fmt.Sprintf("%s; %s", v.about, c), Unit: "holds", Start: func(ctx context.Context, env Env) ([]Contender, error) {
-		url, peers, err := v.start(ctx, env, c)
+func (s lockServer) workload(name string, c crowd) Workload {
+	return Workload{Name: name, About: fmt.Sprintf("%s; %s", s.about, c), Unit: "holds", Start: func(ctx context.Context, env Env) ([]Contender, error) {
+		url, peers, err := s.start(ctx, env, c)
 		if err != nil {
 			return peers, err
 		}
-		ours, err := ourContender(ctx, "ticketlock", url, c, mutexGuard)
-		ours.WarmUp = v.warmUp
-		if round := ours.Round; c.names == newNames && v.awaitTidy != nil {
+		recipe := mutexGuard
+		if c.together > 0 {
+			recipe = func(locks *lock.Client) guard { return multiMutexGuard(locks, c.together) }
+		}
+		ours, err := ourContender(ctx, "ticketlock", url, c, recipe)
+		ours.WarmUp = s.warmUp
+		if round := ours.Round; c.names == newNames && s.awaitTidy != nil {
 			ours.Round = func(ctx context.Context, d time.Duration) (Sample, error) {
 				sample, err := round(ctx, d)
-				return sample, errors.Join(err, v.awaitTidy(ctx, url))
+				return sample, errors.Join(err, s.awaitTidy(ctx, url))
 			}
 		}
 		return append([]Contender{ours}, peers...), err
@@ -83,6 +93,20 @@ func (v venue) workload(name string, c crowd) Workload {
 func mutexGuard(locks *lock.Client) guard {
 	return func(ctx context.Context, name string, section func()) error {
 		return locks.Mutex(name).Do(ctx, asWork(section))
+	}
+}
+
+// multiMutexGuard locks n names that begin with the one given.
+func multiMutexGuard(locks *lock.Client, n int) guard {
+	return func(ctx context.Context, name string, section func()) error {
+		names := make([]string, n)
+		for i := range names {
+			names[i] = name + "-" + strconv.Itoa(i)
+		}
+		return locks.MultiMutex(names...).Do(ctx, func(context.Context, *lock.MultiHold) error {
+			section()
+			return nil
+		})
 	}
 }
 

@@ -73,9 +73,7 @@ func recipes() []recipe {
 			return locks.Semaphore(name, 8).Do(ctx, 1, asWork(section))
 		}},
 		{"three mutexes", alone, func(ctx context.Context, locks *lock.Client, name string, section func()) error {
-			return locks.MultiMutex(name+"a", name+"b", name+"c").Do(ctx, func(ctx context.Context, _ *lock.MultiHold) error {
-				return asWork(section)(ctx)
-			})
+			return multiMutexGuard(locks, 3)(ctx, name, section)
 		}},
 		{"election", alone, func(ctx context.Context, locks *lock.Client, name string, section func()) error {
 			return locks.Election(name).Do(ctx, "candidate", asWork(section))

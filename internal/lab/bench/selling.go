@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
@@ -18,11 +20,12 @@ const (
 
 // A demand is what the buyers of a selling workload ask for.
 type demand struct {
-	name, about, unit string
-	method            string
-	path              func(sale string) string
-	sells             bool // each answer is a ticket
-	refused           bool // the sale is sold out beforehand
+	name, about, unit  string
+	method             string
+	path               func(sale string) string
+	sales, connections int
+	sells              bool // each answer is a ticket
+	refused            bool // the sale is sold out beforehand
 }
 
 // A layout is how buyers reach a seller.
@@ -32,27 +35,43 @@ type layout struct {
 }
 
 func sellingWorkloads() []Workload {
-	demands := []demand{
-		{name: "sell", about: "each buyer orders a ticket", unit: "tickets", method: http.MethodPost, path: rig.OrdersPath, sells: true},
-		{name: "sold-out", about: "each buyer is refused", unit: "refusals", method: http.MethodPost, path: rig.OrdersPath, refused: true},
-		{name: "availability", about: "each buyer asks what is left", unit: "answers", method: http.MethodGet, path: rig.AvailabilityPath},
-	}
-	var workloads []Workload
-	for _, d := range demands {
-		for _, l := range []layout{{"nginx", "nginx and three replicas", 3}, {"direct", "one replica", 1}} {
-			workloads = append(workloads, Workload{
-				Name:  d.name + "/" + l.name,
-				About: fmt.Sprintf("%s; %s, %d connections, ZooKeeper and Redis", d.about, l.about, connections),
-				Unit:  d.unit,
-				Start: func(ctx context.Context, env Env) ([]Contender, error) { return startSelling(ctx, env, d, l) },
-			})
+	var (
+		nginx, direct = layout{"nginx", "nginx and three replicas", 3}, layout{"direct", "one replica", 1}
+
+		sell = demand{
+			name: "sell", about: "each buyer orders a ticket", unit: "tickets",
+			method: http.MethodPost, path: rig.OrdersPath, sales: 1, connections: connections, sells: true,
 		}
+		spread, lone, soldOut, availability = sell, sell, sell, sell
+	)
+	spread.name, spread.about, spread.sales = "many-sales", "each buyer orders a ticket from one of 2,000 sales", 2000
+	lone.name, lone.about, lone.connections = "lone-buyer", "one buyer orders one ticket after another", 1
+	soldOut.name, soldOut.about, soldOut.unit = "sold-out", "each buyer is refused", "refusals"
+	soldOut.sells, soldOut.refused = false, true
+	availability.name, availability.about, availability.unit = "availability", "each buyer asks what is left", "answers"
+	availability.method, availability.path, availability.sells = http.MethodGet, rig.AvailabilityPath, false
+	return []Workload{
+		sell.workload(nginx), sell.workload(direct),
+		spread.workload(nginx), spread.workload(direct),
+		lone.workload(direct),
+		soldOut.workload(nginx), soldOut.workload(direct),
+		availability.workload(nginx), availability.workload(direct),
 	}
-	return workloads
 }
 
-// A market is the servers that the sellers of one workload share.
-type market struct {
+func (d demand) workload(l layout) Workload {
+	about := []string{l.about, fmt.Sprint(d.connections, " connections"), "ZooKeeper and Redis"}
+	if d.connections == 1 {
+		about = slices.Delete(about, 1, 2)
+	}
+	return Workload{
+		Name: d.name + "/" + l.name, About: d.about + "; " + strings.Join(about, ", "), Unit: d.unit,
+		Start: func(ctx context.Context, env Env) ([]Contender, error) { return startSelling(ctx, env, d, l) },
+	}
+}
+
+// A sellingBed is the servers that the sellers of one workload share.
+type sellingBed struct {
 	Env
 	demand    demand
 	layout    layout
@@ -61,21 +80,21 @@ type market struct {
 }
 
 func startSelling(ctx context.Context, env Env, d demand, l layout) ([]Contender, error) {
-	m := market{Env: env, demand: d, layout: l}
+	b := sellingBed{Env: env, demand: d, layout: l}
 	_, err := rig.FindWrk()
 	if err != nil {
 		return nil, err
 	}
 	// A rewrite of the log would slow whichever contender came next, not the one that filled it.
-	if m.redis, err = env.Cluster.Redis(ctx, cluster.RedisOptions{Config: []string{"auto-aof-rewrite-percentage 0"}}); err != nil {
+	if b.redis, err = env.Cluster.Redis(ctx, cluster.RedisOptions{Config: []string{"auto-aof-rewrite-percentage 0"}}); err != nil {
 		return nil, err
 	}
-	if m.zooKeeper, err = env.Cluster.ZooKeeper(ctx, cluster.ZooKeeperOptions{Optimize: true}); err != nil {
+	if b.zooKeeper, err = env.Cluster.ZooKeeper(ctx, cluster.ZooKeeperOptions{Optimize: true}); err != nil {
 		return nil, err
 	}
 	var contenders []Contender
-	for _, enter := range m.entrants() {
-		contender, err := enter(ctx)
+	for _, start := range b.starters() {
+		contender, err := start(ctx)
 		if err != nil {
 			return contenders, err
 		}
@@ -84,94 +103,103 @@ func startSelling(ctx context.Context, env Env, d demand, l layout) ([]Contender
 	return contenders, nil
 }
 
-type entrant func(context.Context) (Contender, error)
+// A starter starts one contender.
+type starter func(context.Context) (Contender, error)
 
-func (m market) entrants() []entrant {
+func (b sellingBed) starters() []starter {
 	switch {
-	case !m.demand.sells:
-		return []entrant{m.ticketd, m.empty}
-	case m.layout.replicas == 1:
-		return []entrant{m.ticketd, m.lua, m.empty}
+	case !b.demand.sells:
+		return []starter{b.ticketd, b.empty}
+	case b.layout.replicas == 1 || b.demand.sales > 1:
+		return []starter{b.ticketd, b.lua, b.empty}
 	default:
-		return []entrant{m.ticketd, m.curator, m.lua, m.empty}
+		return []starter{b.ticketd, b.curator, b.lua, b.empty}
 	}
 }
 
-func (m market) servers() shop.Servers {
-	return shop.Servers{Redis: m.redis.Addr, ZooKeeper: m.zooKeeper.Addr()}
+func (b sellingBed) servers() shop.Servers {
+	return shop.Servers{Redis: b.redis.Addr, ZooKeeper: b.zooKeeper.Addr()}
 }
 
-// open starts a seller in the market's layout.
-func (m market) open(ctx context.Context, name string, seller rig.Seller) (*counter, error) {
-	c := &counter{name: name, demand: m.demand, replicas: m.layout.replicas}
-	if c.replicas == 1 {
-		replica, err := rig.StartReplica(ctx, m.Cluster, seller)
+// open starts a seller in the workload's layout.
+func (b sellingBed) open(ctx context.Context, name string, program rig.Seller) (*seller, error) {
+	s := &seller{name: name, demand: b.demand, replicas: b.layout.replicas}
+	if s.replicas == 1 {
+		replica, err := rig.StartReplica(ctx, b.Cluster, program)
 		if err != nil {
 			return nil, err
 		}
-		c.client = replica.Client
-		return c, nil
+		s.client = replica.Client
+		return s, nil
 	}
-	fleet, err := rig.StartFleet(ctx, m.Cluster, c.replicas, seller)
+	fleet, err := rig.StartFleet(ctx, b.Cluster, s.replicas, program)
 	if err != nil {
 		return nil, err
 	}
-	c.client = fleet.Client
-	return c, nil
+	s.client = fleet.Client
+	return s, nil
 }
 
-func (m market) ticketd(ctx context.Context) (Contender, error) {
-	program, err := rig.FindTicketd(ctx, m.Cluster)
+func (b sellingBed) ticketd(ctx context.Context) (Contender, error) {
+	program, err := rig.FindTicketd(ctx, b.Cluster)
 	if err != nil {
 		return Contender{}, err
 	}
-	c, err := m.open(ctx, "ticketd", rig.Ticketd(program, "--store", m.redis.URL(), "--lock", m.zooKeeper.URL()))
+	s, err := b.open(ctx, "ticketd", rig.Ticketd(program, "--store", b.redis.URL(), "--lock", b.zooKeeper.URL()))
 	if err != nil {
 		return Contender{}, err
 	}
-	c.createSale = c.client.CreateSale
-	c.audit = func(ctx context.Context, sale string, _ int) (int, error) {
-		if err := rig.Audit(ctx, program, m.redis.URL(), sale); err != nil {
-			return 0, err
-		}
-		stock, err := c.client.Stock(ctx, sale)
+	s.createSale = func(ctx context.Context, sale string, stock int) error {
+		return createLastingSale(ctx, s.client, sale, stock)
+	}
+	s.ticketsGone = func(ctx context.Context, sale string, _ int) (int, error) {
+		stock, err := s.client.Stock(ctx, sale)
 		return stock.Held, err
 	}
-	return Contender{Name: "ticketd", WarmUp: 3 * time.Second, Round: c.round}, nil
+	s.audit = func(ctx context.Context, sales ...string) error {
+		return rig.Audit(ctx, program, b.redis.URL(), sales...)
+	}
+	return Contender{Name: "ticketd", WarmUp: 3 * time.Second, Round: s.round}, nil
 }
 
-func (m market) curator(ctx context.Context) (Contender, error) {
-	seller, err := shop.Curator(ctx, m.Cluster, m.servers())
+// createLastingSale creates a sale in ticketd whose holds outlast any run.
+func createLastingSale(ctx context.Context, ticketd *rig.Client, sale string, stock int) error {
+	definition := fmt.Sprintf(`{"classes":[{"name":"general","stock":%d}],"hold":"240h"}`, stock)
+	return ticketd.Call(ctx, rig.Request{Method: http.MethodPut, Path: rig.SalePath(sale), Body: definition}, nil)
+}
+
+func (b sellingBed) curator(ctx context.Context) (Contender, error) {
+	program, err := shop.Curator(ctx, b.Cluster, b.servers())
 	if err != nil {
 		return Contender{}, err
 	}
-	contender, err := m.peer(ctx, "Curator", seller)
+	contender, err := b.peer(ctx, "Curator", program)
 	contender.WarmUp = jvmWarmUp
 	return contender, err
 }
 
-func (m market) lua(ctx context.Context) (Contender, error) {
-	return m.peer(ctx, "Lua", shop.Seller(m.Ticketlab, shop.Lua, m.servers()))
+func (b sellingBed) lua(ctx context.Context) (Contender, error) {
+	return b.peer(ctx, "Lua", shop.Seller(b.Ticketlab, shop.Lua, b.servers()))
 }
 
-func (m market) peer(ctx context.Context, name string, seller rig.Seller) (Contender, error) {
-	c, err := m.open(ctx, name, seller)
+func (b sellingBed) peer(ctx context.Context, name string, program rig.Seller) (Contender, error) {
+	s, err := b.open(ctx, name, program)
 	if err != nil {
 		return Contender{}, err
 	}
-	backroom := shop.Backroom{Redis: m.redis.Client()}
-	c.createSale, c.audit = backroom.CreateSale, backroom.Audit
-	return Contender{Name: name + " shop", Round: c.round, Close: func() { _ = backroom.Redis.Close() }}, nil
+	inventory := shop.Inventory{Redis: b.redis.Client()}
+	s.createSale, s.ticketsGone = inventory.CreateSale, inventory.Audit
+	return Contender{Name: name + " shop", Round: s.round, Close: func() { _ = inventory.Redis.Close() }}, nil
 }
 
 // empty gets the same requests as the others, and neither sells nor refuses.
-func (m market) empty(ctx context.Context) (Contender, error) {
-	c, err := m.open(ctx, "empty", shop.Seller(m.Ticketlab, shop.Empty, m.servers()))
+func (b sellingBed) empty(ctx context.Context) (Contender, error) {
+	s, err := b.open(ctx, "empty", shop.Seller(b.Ticketlab, shop.Empty, b.servers()))
 	if err != nil {
 		return Contender{}, err
 	}
-	c.demand.sells, c.demand.refused = false, false
-	c.createSale = func(context.Context, string, int) error { return nil }
-	c.audit = func(context.Context, string, int) (int, error) { return 0, nil }
-	return Contender{Name: "empty handler", Round: c.round}, nil
+	s.demand.sells, s.demand.refused = false, false
+	s.createSale = func(context.Context, string, int) error { return nil }
+	s.ticketsGone = func(context.Context, string, int) (int, error) { return 0, nil }
+	return Contender{Name: "empty handler", Round: s.round}, nil
 }

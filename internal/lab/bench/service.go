@@ -73,19 +73,9 @@ func (r *rush) prepare(ctx context.Context, buyers, sales int) error {
 	for i := range sales {
 		r.sales = append(r.sales, fmt.Sprintf("rush-%d-%d-%d", buyers, sales, i))
 	}
-	return r.eachSale(func(sale string) error {
-		const definition = `{"classes":[{"name":"general","stock":1000000000}],"hold":"240h"}` // outlasts any run
-		return r.client.Call(ctx, rig.Request{Method: http.MethodPut, Path: rig.SalePath(sale), Body: definition}, nil)
+	return eachSale(r.sales, func(sale string) error {
+		return createLastingSale(ctx, r.client, sale, 1_000_000_000)
 	})
-}
-
-func (r *rush) eachSale(do func(sale string) error) error {
-	var calls errgroup.Group
-	calls.SetLimit(16)
-	for _, sale := range r.sales {
-		calls.Go(func() error { return do(sale) })
-	}
-	return calls.Wait()
 }
 
 // A visit is one request of a buyer's.
@@ -150,7 +140,7 @@ func (r *rush) ask(ctx context.Context, buyer *rig.Client) error {
 // count checks that the sales have given out a ticket for each order so far.
 func (r *rush) count(ctx context.Context) error {
 	var held atomic.Int64
-	err := r.eachSale(func(sale string) error {
+	err := eachSale(r.sales, func(sale string) error {
 		stock, err := r.client.Stock(ctx, sale)
 		held.Add(int64(stock.Held))
 		return err

@@ -15,8 +15,8 @@ import (
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
-func redisVenue(about string, config ...string) venue {
-	return venue{about: about, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
+func redisServer(about string, config ...string) lockServer {
+	return lockServer{about: about, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
 		server, err := env.Cluster.Redis(ctx, cluster.RedisOptions{Config: config})
 		if err != nil {
 			return "", nil, err

@@ -23,9 +23,9 @@ var curatorLocksSource string
 // ourRoot keeps our nodes apart from those that the peers leave behind.
 const ourRoot = "/ours"
 
-// zooKeeperVenue has this many servers, behind a link with this delay each way if it is not 0.
-func zooKeeperVenue(about string, servers int, delay time.Duration) venue {
-	return venue{about: about, warmUp: jvmWarmUp, awaitTidy: awaitTidyZooKeeper, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
+// zooKeeperServer has this many servers, behind a link with this delay each way if it is not 0.
+func zooKeeperServer(about string, servers int, delay time.Duration) lockServer {
+	return lockServer{about: about, warmUp: jvmWarmUp, awaitTidy: awaitTidyZooKeeper, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
 		ensemble, err := env.Cluster.ZooKeeper(ctx, cluster.ZooKeeperOptions{Servers: servers, Optimize: true})
 		if err != nil {
 			return "", nil, err
@@ -40,6 +40,9 @@ func zooKeeperVenue(about string, servers int, delay time.Duration) venue {
 			addr = link.Addr
 		}
 		curator, noCurator := curatorContender(ctx, env, addr, c)
+		if c.together > 0 { // only Curator has such a recipe
+			return "zk://" + addr + ourRoot, []Contender{curator}, noCurator
+		}
 		goZK, noGoZK := zooKeeperContender("go-zookeeper", addr, c, goZooKeeperLock)
 		peers, err := []Contender{curator, goZK}, errors.Join(noCurator, noGoZK)
 		if c.clients*c.workers == 1 && err == nil {
@@ -108,7 +111,7 @@ func curatorContender(ctx context.Context, env Env, addr string, c crowd) (Conte
 	}
 	java.Optimize = true
 	process, err := env.Cluster.Start(ctx, java.Command(addr, strconv.Itoa(c.clients), strconv.Itoa(c.workers),
-		string(c.names), strconv.FormatInt(c.section.Milliseconds(), 10)))
+		string(c.names), strconv.FormatInt(c.section.Milliseconds(), 10), strconv.Itoa(c.together)))
 	rounds := 0
 	return Contender{Name: "Curator", WarmUp: jvmWarmUp, Round: func(ctx context.Context, d time.Duration) (Sample, error) {
 		rounds++

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/lab/shop"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
@@ -17,17 +18,40 @@ type fault func(ctx context.Context, t trial, over <-chan struct{}) (string, err
 
 var errMissed = errors.New("the rush ended before the fault could strike: raise the stock or the limit")
 
-// killHolder kills a replica that holds the lock.
+// killHolder kills a replica that holds the lock. Once ZooKeeper has ended its
+// sessions, which would free an ephemeral node, one more buyer tries.
 func killHolder(ctx context.Context, t trial, over <-chan struct{}) (string, error) {
 	holder, before, err := t.catchHolder(ctx, over)
 	if err != nil {
 		return "", err
 	}
+	expired, err := t.expiredSessions(ctx)
+	if err != nil {
+		return "", err
+	}
 	holder.Kill()
 	killed := time.Now()
+	err = cluster.Await(ctx, func(ctx context.Context) error {
+		now, err := t.expiredSessions(ctx)
+		if err == nil && now == expired {
+			return errors.New("the killed replica's sessions live on")
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	survivor := t.fleet.Replicas[slices.IndexFunc(t.fleet.Replicas, (*rig.Replica).Running)]
+	late, cancel := context.WithTimeout(ctx, shop.Lease)
+	defer cancel()
+	_, _ = survivor.Buy(late, t.sale, rig.OneTicket, "") // the stock shows whether it was served
 	<-over
-	after, err := t.backroom.Left(ctx, t.sale)
+	after, err := t.inventory.Left(ctx, t.sale)
 	return fmt.Sprintf("%d sold in the %.0f s after the kill", before-after, time.Since(killed).Seconds()), err
+}
+
+func (t trial) expiredSessions(ctx context.Context) (int64, error) {
+	return t.zooKeeper.Servers[0].Metric(ctx, "zk_stale_sessions_expired")
 }
 
 // freezeHolder stops a replica that holds the lock until the others, having
@@ -41,7 +65,7 @@ func freezeHolder(ctx context.Context, t trial, over <-chan struct{}) (string, e
 	defer holder.Thaw()
 	frozen, left := time.Now(), before
 	err = cluster.Await(ctx, func(ctx context.Context) (err error) {
-		if left, err = t.backroom.Left(ctx, t.sale); err == nil && left > max(0, before-enough) && !closed(over) {
+		if left, err = t.inventory.Left(ctx, t.sale); err == nil && left > max(0, before-enough) && !closed(over) {
 			return errors.New("the other replicas do not sell")
 		}
 		return err
@@ -56,9 +80,8 @@ func freezeHolder(ctx context.Context, t trial, over <-chan struct{}) (string, e
 // and returns the stock. The seller does nothing to help: we watch Redis, stop
 // the replica, and let it go again if it had moved on.
 func (t trial) catchHolder(ctx context.Context, over <-chan struct{}) (*rig.Replica, int, error) {
-	const inFlight = 30 * time.Millisecond // for a write sent just before the stop to arrive
 	for !closed(over) {
-		addr, err := t.backroom.MidSale(ctx)
+		addr, err := t.inventory.MidSale(ctx)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -68,9 +91,13 @@ func (t trial) catchHolder(ctx context.Context, over <-chan struct{}) (*rig.Repl
 		}
 		suspect := t.fleet.Replicas[i]
 		suspect.Freeze()
-		time.Sleep(inFlight)
-		still, errStill := t.backroom.MidSale(ctx)
-		left, errLeft := t.backroom.Left(ctx, t.sale)
+		// All that a stopped replica has sent is with Redis, which acts on it no
+		// later than on our next command.
+		if err := errors.Join(suspect.AwaitFrozen(ctx), t.inventory.Redis.Ping(ctx).Err()); err != nil {
+			return nil, 0, err
+		}
+		still, errStill := t.inventory.MidSale(ctx)
+		left, errLeft := t.inventory.Left(ctx, t.sale)
 		if err := errors.Join(errStill, errLeft); err != nil || still == addr && left > 0 {
 			return suspect, left, err
 		}

@@ -58,10 +58,10 @@ func Run(ctx context.Context, config Config) (Report, error) {
 	if err = errors.Join(err, config.check()); err != nil {
 		return Report{}, err
 	}
-	return climb(ctx, chosen, config)
+	return runRungs(ctx, chosen, config)
 }
 
-func climb(ctx context.Context, chosen []rung, config Config) (Report, error) {
+func runRungs(ctx context.Context, chosen []rung, config Config) (Report, error) {
 	result := Report{Header: report.NewHeader(), Stock: config.Stock, Requests: config.requests(), Buyers: config.Buyers, LimitSeconds: int(config.Limit.Seconds())}
 	c, err := cluster.New()
 	if err != nil {
@@ -69,11 +69,11 @@ func climb(ctx context.Context, chosen []rung, config Config) (Report, error) {
 	}
 	defer c.Close()
 	fmt.Fprintln(config.Progress, "Starting Redis, ZooKeeper and PostgreSQL")
-	s, err := newStage(ctx, c, config.Ticketlab)
+	s, err := startServers(ctx, c, config.Ticketlab)
 	if err != nil {
 		return result, err
 	}
-	defer s.backroom.Redis.Close()
+	defer s.inventory.Redis.Close()
 
 	for i, r := range chosen {
 		fmt.Fprintf(config.Progress, "[%2d/%d] %s ... ", i+1, len(chosen), label(r.id, r.title, r.replicas))
@@ -90,14 +90,14 @@ func climb(ctx context.Context, chosen []rung, config Config) (Report, error) {
 
 // A trial is one rung's replicas, with a sale that is ready to open.
 type trial struct {
-	*stage
+	*servers
 	rung  rung
 	fleet *rig.Fleet
 	sale  string
 }
 
-func (s *stage) try(ctx context.Context, r rung, config Config) (Row, error) {
-	stall, err := r.seller(ctx, s)
+func (s *servers) try(ctx context.Context, r rung, config Config) (Row, error) {
+	seller, err := r.seller(ctx, s)
 	if err != nil {
 		return Row{}, err
 	}
@@ -106,20 +106,20 @@ func (s *stage) try(ctx context.Context, r rung, config Config) (Row, error) {
 		return Row{}, err
 	}
 	defer c.Close()
-	t := trial{stage: s, rung: r, sale: "row-" + r.id}
-	if t.fleet, err = rig.StartFleet(ctx, c, r.replicas, stall.seller); err != nil {
+	t := trial{servers: s, rung: r, sale: "row-" + r.id}
+	if t.fleet, err = rig.StartFleet(ctx, c, r.replicas, seller.program); err != nil {
 		return Row{}, err
 	}
-	if err := errors.Join(t.warmUp(ctx, stall), stall.createSale(ctx, t.fleet, t.sale, config.Stock)); err != nil {
+	if err := errors.Join(t.warmUp(ctx, seller), seller.createSale(ctx, t.fleet, t.sale, config.Stock)); err != nil {
 		return Row{}, err
 	}
 	return t.measure(ctx, config)
 }
 
 // warmUp sells out another sale, to open connections and let JVMs compile.
-func (t trial) warmUp(ctx context.Context, stall stall) error {
+func (t trial) warmUp(ctx context.Context, seller rungSeller) error {
 	rush := rig.Rush{URL: t.fleet.URL, Sale: t.sale + "-warm-up", Requests: cmp.Or(t.rung.warmUp, 60), Buyers: 6, KeepAlive: true}
-	if err := stall.createSale(ctx, t.fleet, rush.Sale, rush.Requests); err != nil {
+	if err := seller.createSale(ctx, t.fleet, rush.Sale, rush.Requests); err != nil {
 		return err
 	}
 	outcome, err := rush.Run(ctx)
@@ -152,7 +152,7 @@ func (t trial) wakeUps(ctx context.Context) (int64, error) {
 	if t.rung.wakeUps == nil {
 		return 0, nil
 	}
-	return t.rung.wakeUps(ctx, t.stage)
+	return t.rung.wakeUps(ctx, t.servers)
 }
 
 // rush sends the buyers, and the rung's fault among them.

@@ -10,7 +10,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
-// try climbs some rungs with a small crowd, and returns the rows by id.
+// try runs some rungs with a small crowd, and returns the rows by id.
 func try(t *testing.T, stock int, limit time.Duration, ids ...string) map[string]Row {
 	t.Helper()
 	config := Config{Ticketlab: clustertest.Build(t, "cmd/ticketlab"), Rows: ids, Stock: stock, Buyers: 30, Limit: limit, Progress: io.Discard}
@@ -19,7 +19,7 @@ func try(t *testing.T, stock int, limit time.Duration, ids ...string) map[string
 	for i := range chosen {
 		chosen[i].warmUp = 0
 	}
-	report, err := climb(t.Context(), chosen, config)
+	report, err := runRungs(t.Context(), chosen, config)
 	clustertest.Check(t, err)
 	rows := map[string]Row{}
 	for _, row := range report.Rows {
@@ -34,7 +34,7 @@ func TestOnlyTheUnsafeDesignsOversell(t *testing.T) {
 	rows := try(t, stock, time.Minute, "1", "2", "3", "4", "5", "6", "7", "8", "9", "10")
 	for id, row := range rows {
 		unsafe := id == "1" || id == "3"
-		if row.Oversold() != unsafe || !unsafe && row.Failed == 0 && row.Sold != stock {
+		if row.Oversold() != unsafe || !unsafe && (row.Sold > stock || row.Sold+row.Failed < stock || row.Sold == 0) {
 			t.Errorf("%+v", row)
 		}
 	}
@@ -46,7 +46,7 @@ func TestOnlyTheUnsafeDesignsOversell(t *testing.T) {
 func TestOnlyAFenceStopsAFrozenHolder(t *testing.T) {
 	t.Parallel()
 	rows := try(t, 2000, time.Minute, "9b", "9c")
-	if !rows["9b"].Oversold() || rows["9c"].Oversold() {
+	if !rows["9b"].Oversold() || rows["9c"].Oversold() || rows["9c"].Fenced == 0 {
 		t.Errorf("rows = %+v", rows)
 	}
 }

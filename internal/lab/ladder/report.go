@@ -10,6 +10,7 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/lab/report"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/lab/shop"
 )
 
 //go:embed report.html.tmpl
@@ -37,7 +38,8 @@ type Row struct {
 	RepeatedNumbers int            `json:"repeated_order_numbers"`
 	SoldOut         int            `json:"told_sold_out"`
 	Failed          int            `json:"failed"`
-	Unanswered      int            `json:"unanswered"` // when the time ran out
+	Fenced          int            `json:"refused_by_fence"` // of those that failed
+	Unanswered      int            `json:"unanswered"`       // when the time ran out
 	ByReplica       map[string]int `json:"orders_by_replica"`
 
 	PerSecond float64  `json:"tickets_per_second"`
@@ -52,7 +54,7 @@ func newRow(r rung, o *rig.Outcome, requests int) Row {
 	row := Row{
 		ID: r.id, Design: r.title, Lesson: r.lesson, Replicas: r.replicas, ours: strings.HasPrefix(r.title, "ticket"),
 		Sold: o.Tickets, SoldTwice: o.SoldTwice, RepeatedNumbers: o.RepeatedNumbers, SoldOut: o.SoldOut,
-		Failed: o.Failures(), Unanswered: max(0, requests-o.Answers), ByReplica: o.ByReplica, P99: report.ToMillis(o.P99),
+		Failed: o.Failures(), Fenced: o.Failed[shop.StatusStale], Unanswered: max(0, requests-o.Answers), ByReplica: o.ByReplica, P99: report.ToMillis(o.P99),
 	}
 	selling := o.Elapsed
 	if o.SoldOut > 0 {

@@ -13,15 +13,15 @@ type rung struct {
 	title    string
 	lesson   string // what the design does, and what to look for
 	replicas int
-	seller   func(context.Context, *stage) (stall, error)
-	wakeUps  func(context.Context, *stage) (int64, error) // a running total; nil where nobody is woken
-	fault    fault                                        // nil for none
-	warmUp   int                                          // requests, if more than the usual few
+	seller   func(context.Context, *servers) (rungSeller, error)
+	wakeUps  func(context.Context, *servers) (int64, error) // a running total; nil where nobody is woken
+	fault    fault                                          // nil for none
+	warmUp   int                                            // requests, if more than the usual few
 }
 
-// A stall is a seller and the means to stock it.
-type stall struct {
-	seller     rig.Seller
+// A rungSeller is a seller and the means to stock it.
+type rungSeller struct {
+	program    rig.Seller
 	createSale func(ctx context.Context, fleet *rig.Fleet, sale string, stock int) error
 }
 
@@ -68,21 +68,21 @@ func rungs() []rung {
 	}}
 }
 
-func naive(design shop.Design) func(context.Context, *stage) (stall, error) {
-	return func(_ context.Context, s *stage) (stall, error) {
-		return stall{shop.Seller(s.ticketlab, design, s.servers), s.stockShop}, nil
+func naive(design shop.Design) func(context.Context, *servers) (rungSeller, error) {
+	return func(_ context.Context, s *servers) (rungSeller, error) {
+		return rungSeller{shop.Seller(s.ticketlab, design, s.addrs), s.stockShop}, nil
 	}
 }
 
-func curator(ctx context.Context, s *stage) (stall, error) {
-	seller, err := shop.Curator(ctx, s.cluster, s.servers)
-	return stall{seller, s.stockShop}, err
+func curator(ctx context.Context, s *servers) (rungSeller, error) {
+	seller, err := shop.Curator(ctx, s.cluster, s.addrs)
+	return rungSeller{seller, s.stockShop}, err
 }
 
-func ticketd(ctx context.Context, s *stage) (stall, error) {
+func ticketd(ctx context.Context, s *servers) (rungSeller, error) {
 	program, err := rig.FindTicketd(ctx, s.cluster)
-	return stall{
-		seller: rig.Ticketd(program, "--store", s.redis.URL(), "--lock", s.zooKeeper.URL()),
+	return rungSeller{
+		program: rig.Ticketd(program, "--store", s.redis.URL(), "--lock", s.zooKeeper.URL()),
 		createSale: func(ctx context.Context, fleet *rig.Fleet, sale string, stock int) error {
 			return fleet.CreateSale(ctx, sale, stock)
 		},

@@ -120,11 +120,11 @@ func StartFleet(ctx context.Context, c *cluster.Cluster, n int, seller Seller) (
 	return f, nil
 }
 
-// Audit has the ticketd at program check a sale's ledger in store. Its error
-// holds the findings.
-func Audit(ctx context.Context, program, store, sale string) error {
-	if output, err := exec.CommandContext(ctx, program, "audit", "--store", store, sale).CombinedOutput(); err != nil {
-		return fmt.Errorf("audit %s: %w\n%s", sale, err, output)
+// Audit has the ticketd at program check the ledgers of some sales in store. Its
+// error holds the findings.
+func Audit(ctx context.Context, program, store string, sales ...string) error {
+	if output, err := exec.CommandContext(ctx, program, append([]string{"audit", "--store", store}, sales...)...).CombinedOutput(); err != nil {
+		return fmt.Errorf("ticketd audit: %w\n%s", err, output)
 	}
 	return nil
 }

@@ -70,7 +70,7 @@ func TestFloodNeverRepeatsABuyerOrAKey(t *testing.T) {
 			}
 		}
 	})
-	flow, err := rig.Flood{Method: http.MethodPost, URL: url, Connections: 2, Duration: 2 * time.Second}.Run(t.Context())
+	flow, err := rig.Flood{Method: http.MethodPost, URL: url, Paths: []string{"/a", "/b%20c"}, Connections: 2, Duration: 2 * time.Second}.Run(t.Context())
 	clustertest.Check(t, err)
 	if flow.Answers < 2 || flow.Refused != 0 || flow.Elapsed < time.Second || flow.P50 <= 0 || flow.Worst < flow.P99 {
 		t.Fatalf("flow = %+v", flow)

@@ -3,12 +3,14 @@ package rig
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
@@ -21,7 +23,8 @@ var wrkScript string
 // of the machine to the seller. Each POST orders one ticket for a new buyer,
 // with a new Idempotency-Key.
 type Flood struct {
-	Method, URL string
+	Method, URL string   // the URL has no path
+	Paths       []string // each request goes to one of these, at random
 	Connections int
 	Duration    time.Duration // in whole seconds
 }
@@ -49,10 +52,15 @@ func (f Flood) Run(ctx context.Context) (flow Flow, err error) {
 		return flow, err
 	}
 	defer os.Remove(script)
+	paths, err := tempFile(strings.Join(f.Paths, "\n"))
+	if err != nil {
+		return flow, err
+	}
+	defer os.Remove(paths)
 	output, err := exec.CommandContext(ctx, wrk,
 		"--threads", "1", "--connections", strconv.Itoa(f.Connections),
 		"--duration", strconv.Itoa(int(f.Duration.Seconds())), "--timeout", "30s",
-		"--header", "Authorization: Bearer "+ShopKey, "--script", script, f.URL, f.Method).CombinedOutput()
+		"--header", "Authorization: Bearer "+ShopKey, "--script", script, f.URL, f.Method, paths, rand.Text()[:8]).CombinedOutput()
 	if err == nil {
 		err = json.Unmarshal(output[max(0, bytes.LastIndexByte(output, '{')):], &flow)
 	}

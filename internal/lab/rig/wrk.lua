@@ -1,18 +1,22 @@
--- Sends one route's requests, each from a new buyer with a new key, and prints
--- the summary as JSON. Arguments: the method.
+-- Sends requests, each from a new buyer with a new key, and prints the summary as
+-- JSON. Arguments: the method, a file of paths to choose from, and a word that
+-- sets this run's buyers and keys apart from those of other runs.
 
-local template, count = nil, 0
+local templates, count = {}, 0
 
 function init(args)
-  local body = args[1] == "POST" and '{"buyer":"buyer-#########","quantity":1}' or nil
+  local method, paths, run = args[1], args[2], args[3]
+  local body = method == "POST" and '{"buyer":"' .. run .. '-#########","quantity":1}' or nil
   wrk.headers["Content-Type"] = "application/json"
-  wrk.headers["Idempotency-Key"] = "order-#########"
-  template = wrk.format(args[1], nil, nil, body):gsub("#########", "%%09d")
+  wrk.headers["Idempotency-Key"] = run .. "-#########"
+  for path in io.lines(paths) do
+    templates[#templates + 1] = wrk.format(method, path, nil, body):gsub("%%", "%%%%"):gsub("#########", "%%09d")
+  end
 end
 
 function request()
   count = count + 1
-  return template:format(count, count)
+  return templates[math.random(#templates)]:format(count, count)
 end
 
 function done(summary, latency)

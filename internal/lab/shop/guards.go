@@ -21,6 +21,9 @@ import (
 // lasts: the least that a stock ZooKeeper grants.
 const Lease = 4 * time.Second
 
+// longSession keeps an ephemeral node through any stall that a thousand buyers cause.
+const longSession = 30 * time.Second
+
 // RowLockSchema prepares PostgreSQL for [RowLock].
 const RowLockSchema = "CREATE TABLE shop_lock (id int PRIMARY KEY); INSERT INTO shop_lock VALUES (1)"
 
@@ -35,11 +38,11 @@ func newGuard(ctx context.Context, design Design, servers Servers) (guard, error
 	case SetNX:
 		return setNX(servers.Redis), nil
 	case Herd:
-		return ownConnection(servers.ZooKeeper, ephemeralHerd), nil
+		return ownConnection(servers.ZooKeeper, longSession, ephemeralHerd), nil
 	case PersistentHerd:
-		return ownConnection(servers.ZooKeeper, persistentHerd), nil
+		return ownConnection(servers.ZooKeeper, Lease, persistentHerd), nil
 	case Queue:
-		return ownConnection(servers.ZooKeeper, queue), nil
+		return ownConnection(servers.ZooKeeper, longSession, queue), nil
 	case Mutex, FencedMutex:
 		return sharedMutex(ctx, servers.ZooKeeper)
 	default:

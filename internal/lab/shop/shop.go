@@ -1,7 +1,8 @@
 // Package shop holds the sellers that the lab sets beside ticketd. Several are
 // unsafe on purpose: copy nothing from here into a real shop.
 //
-// Each answers ticketd's order route with one ticket, in ticketd's format.
+// Each sells one ticket at ticketd's order route. The naive ones answer in
+// ticketd's format.
 package shop
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
+	"github.com/ticketlock/ticketlock/lock/fence"
 )
 
 // A Design is one way to sell.
@@ -51,6 +53,9 @@ func Seller(ticketlab string, design Design, servers Servers) rig.Seller {
 	}
 }
 
+// StatusStale answers a buyer whose write the fence refused.
+const StatusStale = http.StatusPreconditionFailed
+
 var errSoldOut = errors.New("sold out")
 
 // A sell function makes one order for the request's buyer.
@@ -78,7 +83,7 @@ func newRoutes(ctx context.Context, design Design, replica string, servers Serve
 	case Empty:
 		routes.Handle("/", doNothing(replica))
 	case Lua:
-		routes.Handle(orders, answer(replica, newLua(servers.Redis)))
+		routes.Handle(orders, newLua(replica, servers.Redis))
 	default:
 		seller, err := newNaive(ctx, design, replica, servers)
 		if err != nil {
@@ -107,6 +112,8 @@ func answer(replica string, seller sell) http.HandlerFunc {
 			_ = json.NewEncoder(w).Encode(order)
 		case errors.Is(err, errSoldOut):
 			http.Error(w, `{"code":"sold_out"}`, http.StatusConflict)
+		case errors.Is(err, fence.ErrStale):
+			http.Error(w, err.Error(), StatusStale)
 		default:
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		}

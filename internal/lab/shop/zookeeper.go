@@ -12,10 +12,10 @@ import (
 type recipe func(conn *zk.Conn, path string) (release func() error, err error)
 
 // ownConnection guards each request with a ZooKeeper connection of its own.
-func ownConnection(addr string, acquire recipe) guard {
+func ownConnection(addr string, session time.Duration, acquire recipe) guard {
 	const buffer = 128 << 10 // the default would cost 3 MB for each buyer
 	return func(_ context.Context, sale string, work func(int64) error) error {
-		conn, _, err := zk.Connect([]string{addr}, 30*time.Second,
+		conn, _, err := zk.Connect([]string{addr}, session,
 			zk.WithLogInfo(false), zk.WithMaxBufferSize(buffer), zk.WithMaxConnBufferSize(buffer))
 		if err != nil {
 			return err

@@ -107,7 +107,7 @@ func (s *soak) sellNext(ctx context.Context) error {
 	defer stop()
 	flooded := make(chan error, 1)
 	go func() {
-		_, err := rig.Flood{Method: http.MethodPost, URL: s.URL + rig.OrdersPath(name), Connections: connections, Duration: 2 * s.Duration}.Run(ctx)
+		_, err := rig.Flood{Method: http.MethodPost, URL: s.URL, Paths: []string{rig.OrdersPath(name)}, Connections: connections, Duration: 2 * s.Duration}.Run(ctx)
 		flooded <- err
 	}()
 	for {

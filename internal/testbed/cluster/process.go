@@ -190,6 +190,20 @@ func (p *Process) Freeze() {
 	}
 }
 
+// AwaitFrozen waits until every thread has acted on [Process.Freeze], and so
+// will send nothing more. It can tell only on Linux, and elsewhere does not wait.
+func (p *Process) AwaitFrozen(ctx context.Context) error {
+	return Await(ctx, func(context.Context) error {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.PID()))
+		for _, path := range threads {
+			if status, err := os.ReadFile(path); err == nil && !strings.Contains(string(status), "\nState:\tT") {
+				return fmt.Errorf("%s is still running", p.Name())
+			}
+		}
+		return nil
+	})
+}
+
 // Thaw lets a frozen process go on.
 func (p *Process) Thaw() {
 	if l := p.current(); !l.over() {

@@ -11,19 +11,19 @@ import (
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 )
 
-// A stage is the servers that all rungs share.
-type stage struct {
+// servers are what all rungs share.
+type servers struct {
 	ticketlab string // the program that runs the shops
 	cluster   *cluster.Cluster
 	redis     *cluster.Redis
 	zooKeeper *cluster.ZooKeeper
-	servers   shop.Servers
-	backroom  shop.Backroom // the caller closes its client
+	addrs     shop.Servers
+	inventory shop.Inventory // the caller closes its client
 }
 
-// newStage reports every missing program at once, before any rung has run.
-func newStage(ctx context.Context, c *cluster.Cluster, ticketlab string) (*stage, error) {
-	s := &stage{ticketlab: ticketlab, cluster: c}
+// startServers reports every missing program at once, before any rung has run.
+func startServers(ctx context.Context, c *cluster.Cluster, ticketlab string) (*servers, error) {
+	s := &servers{ticketlab: ticketlab, cluster: c}
 	// Some designs open a connection for each buyer, all at once.
 	zooKeeper := cluster.ZooKeeperOptions{Optimize: true, Config: []string{"clientPortListenBacklog=4096"}}
 	var postgres *cluster.Postgres
@@ -41,24 +41,24 @@ func newStage(ctx context.Context, c *cluster.Cluster, ticketlab string) (*stage
 	if err := postgres.Exec(ctx, shop.RowLockSchema); err != nil {
 		return nil, err
 	}
-	s.servers = shop.Servers{Redis: s.redis.Addr, ZooKeeper: s.zooKeeper.Addr(), Postgres: postgres.URL()}
-	s.backroom.Redis = s.redis.Client()
+	s.addrs = shop.Servers{Redis: s.redis.Addr, ZooKeeper: s.zooKeeper.Addr(), Postgres: postgres.URL()}
+	s.inventory.Redis = s.redis.Client()
 	return s, nil
 }
 
-func (s *stage) stockShop(ctx context.Context, _ *rig.Fleet, sale string, stock int) error {
-	return s.backroom.CreateSale(ctx, sale, stock)
+func (s *servers) stockShop(ctx context.Context, _ *rig.Fleet, sale string, stock int) error {
+	return s.inventory.CreateSale(ctx, sale, stock)
 }
 
 // firedWatches is how many times ZooKeeper has told a client of a deleted node.
-func firedWatches(ctx context.Context, s *stage) (int64, error) {
+func firedWatches(ctx context.Context, s *servers) (int64, error) {
 	return s.zooKeeper.Servers[0].Metric(ctx, "zk_sum_node_deleted_watch_count")
 }
 
 // failedPolls is how many times Redis has been asked for the lock, less the
 // times that it has been released.
-func failedPolls(ctx context.Context, s *stage) (int64, error) {
-	info, err := s.backroom.Redis.InfoMap(ctx, "commandstats").Result()
+func failedPolls(ctx context.Context, s *servers) (int64, error) {
+	info, err := s.inventory.Redis.InfoMap(ctx, "commandstats").Result()
 	if err != nil {
 		return 0, err
 	}
