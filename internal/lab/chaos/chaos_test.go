@@ -27,7 +27,9 @@ func configFor(t *testing.T, scenario string) chaos.Config {
 func TestShortCampaignBreaksNoPromise(t *testing.T) {
 	t.Parallel()
 	config := configFor(t, "")
-	config.Scenarios, config.Duration = nil, 8*time.Second
+	// Setting up two more MariaDB servers would cost more than all the faults.
+	config.Scenarios = slices.DeleteFunc(chaos.Scenarios(), func(name string) bool { return name == "mysql-failover" || name == "redis-threads" })
+	config.Duration = 8 * time.Second
 	config.Evidence = os.TempDir() // to outlast the test
 	report, err := chaos.Run(t.Context(), config)
 	clustertest.Check(t, err)

@@ -88,11 +88,7 @@ func (e *episode) seller(name string) (rig.Seller, error) {
 			return actor{Lock: lock, Lease: e.lease, Bug: e.Bug, Listen: addr, Store: store}.command(e.Ticketlab)
 		}, nil
 	}
-	separator := "?"
-	if strings.Contains(lock, "?") {
-		separator = "&"
-	}
-	return rig.Ticketd(e.Ticketd, "--data", filepath.Join(e.dir, name), "--store", store, "--lock", fmt.Sprint(lock, separator, "ttl=", e.lease)), nil
+	return rig.Ticketd(e.Ticketd, "--data", filepath.Join(e.dir, name), "--store", store, "--lock", withParameter(lock, "ttl", e.lease)), nil
 }
 
 func (e *episode) start(ctx context.Context, name string, program rig.Seller) (*rig.Replica, error) {

@@ -12,7 +12,7 @@ import (
 )
 
 // endWithStaleFailover has the episode end with the promotion of a standby that
-// lacks acknowledged writes. One replica restarts, and the others run on.
+// lacks acknowledged writes. Of the replicas, one restarts and the others run on.
 //
 // cutOff lets the standby catch up, and then stops its replication.
 func (e *episode) endWithStaleFailover(cutOff, promote func(context.Context) error) {
@@ -23,11 +23,20 @@ func (e *episode) endWithStaleFailover(cutOff, promote func(context.Context) err
 			return err
 		}
 		sleep.For(ctx, e.lease) // until every lease is over, as far as the standby knows
-		return e.loseEntries(ctx, from, e.replicas[:1], func(ctx context.Context) error {
+		failOver := func(ctx context.Context) error {
 			e.strandLocker()
 			return promote(ctx)
-		})
-	}, func(ctx context.Context) error { return errors.Join(e.rejoinLocker(ctx), e.acceptLoss(ctx)) })}
+		}
+		if e.crowd == nil {
+			return failOver(ctx)
+		}
+		return e.loseEntries(ctx, from, e.replicas[:1], failOver)
+	}, func(ctx context.Context) error {
+		if err := e.rejoinLocker(ctx); err != nil || e.crowd == nil {
+			return err
+		}
+		return e.acceptLoss(ctx)
+	})}
 }
 
 // strandLocker leaves the first locker on the old primary's side of a failover.
@@ -66,6 +75,35 @@ func (e *episode) deployRedisWithStandby(ctx context.Context) error {
 	return err
 }
 
+func (e *episode) deployMySQLWithReplica(ctx context.Context) error {
+	primary, err := e.cluster.MariaDB(ctx, cluster.MariaDBOptions{Flags: []string{"--log-bin=log", "--sync-binlog=1"}})
+	if err != nil {
+		return err
+	}
+	standby, err := e.cluster.MariaDB(ctx, cluster.MariaDBOptions{})
+	if err != nil {
+		return err
+	}
+	e.addMariaDB(primary)
+	e.lock = e.withShortPause(service{primary.URL(), []string{primary.Addr}})
+	e.endWithStaleFailover(func(ctx context.Context) error {
+		if err := primary.Exec(ctx, "CREATE TABLE replicated (n INT)"); err != nil {
+			return err
+		}
+		err := cluster.Await(ctx, func(ctx context.Context) error { return standby.Exec(ctx, "SELECT * FROM replicated") })
+		return errors.Join(err, standby.Exec(ctx, "STOP REPLICA"), standby.Exec(ctx, "RESET REPLICA ALL"))
+	}, func(context.Context) error {
+		primary.Kill()
+		e.targets.Servers = nil
+		e.addMariaDB(standby)
+		for _, route := range e.targets.Routes {
+			route.Links[0].Retarget(standby.Addr)
+		}
+		return nil
+	})
+	return standby.Follow(ctx, primary)
+}
+
 // startPostgresPair makes a pair the lock server and the store. Clients know
 // both addresses, and use whichever server takes writes.
 func (e *episode) startPostgresPair(ctx context.Context, opts cluster.PostgresPairOptions) (*cluster.PostgresPair, error) {
@@ -75,7 +113,7 @@ func (e *episode) startPostgresPair(ctx context.Context, opts cluster.PostgresPa
 	}
 	e.addPostgres(pair.Primary)
 	e.store = service{pair.URL(), []string{pair.Primary.Addr, pair.Standby.Addr}}
-	e.lock = e.store
+	e.lock = e.withShortPause(e.store)
 	return pair, nil
 }
 

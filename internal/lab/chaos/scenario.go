@@ -34,6 +34,7 @@ func scenarios() []scenario {
 		{"redis-failover", lease, short, 3, 2, (*episode).deployRedisWithStandby},
 		{"postgres-failover", lease, short, 3, 2, (*episode).deployPostgresWithStandby},
 		{"postgres-sync-failover", lease, short, 3, 2, (*episode).deployPostgresWithSynchronousStandby},
+		{"mysql-failover", lease, short, 3, 0, (*episode).deployMySQLWithReplica},
 		{"redis-wipe", lease, 10 * time.Second, 3, 0, (*episode).deployRedisToWipe},
 	}
 }
@@ -135,10 +136,17 @@ func (e *episode) deployRedisWithThreads(ctx context.Context) error {
 	return err
 }
 
-// withShortPause limits the pause in grants, after a Redis may have forgotten
+// withShortPause limits the pause in grants, after a server may have forgotten
 // leases, to the length of one lease.
-func (e *episode) withShortPause(redis service) service {
-	return service{redis.url + "?max_ttl=" + e.lease.String(), redis.addrs}
+func (e *episode) withShortPause(s service) service {
+	return service{withParameter(s.url, "max_ttl", e.lease), s.addrs}
+}
+
+func withParameter(url, name string, d time.Duration) string {
+	if strings.Contains(url, "?") {
+		return url + "&" + name + "=" + d.String()
+	}
+	return url + "?" + name + "=" + d.String()
 }
 
 func (e *episode) deployRedisToWipe(ctx context.Context) error {
@@ -166,12 +174,16 @@ func (e *episode) deployPostgres(ctx context.Context) error {
 	return nil
 }
 
+func (e *episode) addMariaDB(m *cluster.MariaDB) {
+	e.addServer(m.Process, m.Restart, func(ctx context.Context) error { return m.Exec(ctx, "SELECT 1") })
+}
+
 func (e *episode) deployMySQL(ctx context.Context) error {
 	m, err := e.cluster.MariaDB(ctx, cluster.MariaDBOptions{})
 	if err != nil {
 		return err
 	}
-	e.addServer(m.Process, m.Restart, func(ctx context.Context) error { return m.Exec(ctx, "SELECT 1") })
+	e.addMariaDB(m)
 	e.lock = service{m.URL(), []string{m.Addr}}
 	return nil
 }
