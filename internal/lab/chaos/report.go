@@ -41,7 +41,8 @@ type Result struct {
 	Stalls         int     `json:"stalls"`
 
 	RushCalls         int     `json:"rush_calls,omitempty"`
-	RushWaitMillis    float64 `json:"longest_rush_wait_ms,omitempty"` // in quick beats
+	QuickBeats        int     `json:"quick_beats_in_rushes,omitempty"` // without these, no wait was timed
+	RushWaitMillis    float64 `json:"longest_rush_wait_ms,omitempty"`  // in quick beats
 	AcceptedLosses    int     `json:"accepted_lost_orders,omitempty"`
 	WipeOverlapMillis float64 `json:"longest_wipe_overlap_ms,omitempty"`
 }
@@ -75,6 +76,7 @@ func (r *Result) add(h *history.History, verdict check.Verdict) {
 	}
 	for _, rush := range h.Rushes {
 		r.RushCalls += len(rush.Calls)
+		r.QuickBeats += count(rush.Beats, history.Beat.Quick)
 	}
 	r.RushWaitMillis = max(r.RushWaitMillis, report.ToMillis(verdict.RushWait))
 	r.AcceptedLosses += verdict.AcceptedLosses
@@ -117,6 +119,7 @@ func (r *Report) WriteTable(w io.Writer) error {
 	counts("  in accepted losses", func(r Result) int { return r.AcceptedLosses })
 	counts("Unknown outcomes", func(r Result) int { return r.UnknownAnswers })
 	counts("Purchases in rushes", func(r Result) int { return r.RushCalls })
+	counts("  quick beats", func(r Result) int { return r.QuickBeats })
 	row("  longest wait", func(r Result) string { return report.Millis(r.RushWaitMillis) })
 	row("Lease", func(r Result) string { return report.Millis(r.LeaseMillis) })
 	row("Slowest recovery", func(r Result) string { return report.Millis(r.RecoveryMillis) })

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -27,20 +25,14 @@ type Disk struct {
 // RedisDisk restarts a new Redis with a library that logs its syncs. It needs
 // Linux and a C compiler.
 func (c *Cluster) RedisDisk(ctx context.Context, r *Redis) (*Disk, error) {
-	compiler, err := Find("cc", "gcc")
-	if err != nil {
-		return nil, err
-	}
 	dir, err := c.Dir("disk")
 	if err != nil {
 		return nil, err
 	}
 	d := &Disk{redis: r, log: filepath.Join(dir, "synced"), delay: filepath.Join(dir, "delay")}
 	library := filepath.Join(dir, "syncs.so")
-	compile := exec.CommandContext(ctx, compiler, "-shared", "-fPIC", "-o", library,
-		"-DLOG_FILE="+strconv.Quote(d.log), "-DDELAY_FILE="+strconv.Quote(d.delay), "-x", "c", "-")
-	compile.Stdin = strings.NewReader(syncsSource)
-	if err := errors.Join(runToEnd(compile), os.WriteFile(d.log, nil, 0o600)); err != nil {
+	err = compileLibrary(ctx, library, syncsSource, "LOG_FILE", d.log, "DELAY_FILE", d.delay)
+	if err = errors.Join(err, os.WriteFile(d.log, nil, 0o600)); err != nil {
 		return nil, err
 	}
 	r.setenv("LD_PRELOAD=" + library)
