@@ -233,3 +233,13 @@ func TestWhatIsReadAfterACrashSurvivesAPowerCut(t *testing.T) {
 		}
 	}
 }
+
+func TestIOThreadsAreRefusedFromRedis8(t *testing.T) {
+	url := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"io-threads 2"}}).URL()
+	masters, err := redisconn.Inspect(t.Context(), open(t, url, true).client)
+	if clustertest.Check(t, err); masters[0].MajorVersion() >= 8 {
+		wantRefusal(t, url, "io-threads is 2, and must be 1")
+	} else {
+		open(t, url, false)
+	}
+}
