@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-zookeeper/zk"
-
+	"github.com/ticketlock/ticketlock/internal/zkwire"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -14,20 +13,17 @@ import (
 const ensembleNode = "/zookeeper/config"
 
 func (l *lease) Diagnose(ctx context.Context) ([]driver.Finding, error) {
-	config, err := call(ctx, l, func() ([]byte, error) {
-		config, _, err := l.conn.Get(ensembleNode)
-		return config, err
-	})
-	if is(err, zk.ErrNoNode, zk.ErrNoAuth) {
+	config := l.session.Do(ctx, zkwire.Get(ensembleNode))
+	if is(config.Err, zkwire.ErrNoNode, zkwire.ErrNoAuth) {
 		return []driver.Finding{{
 			Problem: "the size of the ensemble is unknown, because " + ensembleNode + " cannot be read",
 			Remedy:  "check by hand that it has three or five servers",
 		}}, nil
 	}
-	if err != nil {
-		return nil, err
+	if config.Err != nil {
+		return nil, translate(config.Err)
 	}
-	return ensembleFindings(strings.Count(string(config), ":participant"), len(l.config.Servers)), nil
+	return ensembleFindings(strings.Count(string(config.Data), ":participant"), len(l.wire.Servers)), nil
 }
 
 func ensembleFindings(voters, listed int) []driver.Finding {

@@ -20,12 +20,15 @@ const (
 	readMarker      = "__READ__"
 	writeMarker     = "__WRIT__"
 	loweredDetail   = "was-" // and the serial, since a downgrade makes a new node
+	// maxChildBytes bounds what a claim's node adds to its parent's path, with the four bytes of the length.
+	maxChildBytes = 100
 )
 
 // node is a child that is a claim, in any library's dialect.
 type node struct {
 	driver.Claim // the key is the child's name
 	sequence     int64
+	recipe       recipe
 	id           string // empty if it is foreign
 	serial       int64  // set if it differs from the node's czxid
 }
@@ -34,13 +37,14 @@ func parseNode(child string) (node, bool) {
 	for _, dialect := range [...]struct {
 		marker string
 		kind   driver.Kind
+		recipe recipe
 	}{
-		{lockMarker, driver.Mutex}, // Curator and go-zookeeper
-		{latchMarker, driver.Candidate},
-		{readMarker, driver.Reader},
-		{writeMarker, driver.Writer},
-		{"__lock__", driver.Mutex}, // Kazoo
-		{"__rlock__", driver.Reader},
+		{lockMarker, driver.Mutex, mutexRecipe}, // Curator and go-zookeeper
+		{latchMarker, driver.Candidate, latchRecipe},
+		{readMarker, driver.Reader, readWriteRecipe},
+		{writeMarker, driver.Writer, readWriteRecipe},
+		{"__lock__", driver.Mutex, mutexRecipe}, // Kazoo
+		{"__rlock__", driver.Reader, mutexRecipe},
 	} {
 		at := strings.LastIndex(child, dialect.marker)
 		if at < 0 {
@@ -49,7 +53,7 @@ func parseNode(child string) (node, bool) {
 		// A counter that has overflowed is negative, and may take one more character.
 		digits := child[at+len(dialect.marker):]
 		if sequence, err := strconv.ParseInt(digits, 10, 32); err == nil && (len(digits) == 10 || len(digits) == 11 && sequence < 0) {
-			n := node{Claim: driver.Claim{Key: child, Shape: dialect.kind.Shape()}, sequence: sequence}
+			n := node{Claim: driver.Claim{Key: child, Shape: dialect.kind.Shape()}, sequence: sequence, recipe: dialect.recipe}
 			n.readOwnPrefix(child[:at])
 			return n, true
 		}
@@ -102,12 +106,12 @@ func parseQueue(children []string) []node {
 			queue = append(queue, n)
 		}
 	}
+	return sorted(queue)
+}
+
+func sorted(queue []node) []node {
 	slices.SortFunc(queue, func(a, b node) int {
 		return cmp.Or(cmp.Compare(a.sequence, b.sequence), strings.Compare(a.Key, b.Key))
 	})
 	return queue
-}
-
-func place(queue []node, id string) int {
-	return slices.IndexFunc(queue, func(n node) bool { return n.id == id })
 }

@@ -1,36 +1,36 @@
 package zookeeper
 
 import (
-	"errors"
+	"context"
+	"slices"
 	"time"
 
-	"github.com/go-zookeeper/zk"
+	"github.com/ticketlock/ticketlock/internal/zkwire"
 )
 
-const (
-	// marker is the data of the parents that we create. No other parent is ours to delete.
-	marker = "ticketlock"
-	// createTries bounds a race with other clients that delete empty parents.
-	createTries = 5
-)
+// marker is the data of the parents that we create. No other parent is ours to delete.
+const marker = "ticketlock"
 
 // parent is what a lease knows of a node that has had its claims, or other
 // children of ours. The lease's mutex guards it.
 type parent struct {
 	path    string
 	claims  int
+	awaits  int // calls of Await in progress
 	joins   int
 	used    time.Time
 	exists  bool // as far as we know
 	made    bool // by us, for our first claim
 	deleted bool // by us, with our last claim
 
-	// While the watch stands, the node has not been deleted and its counter has not restarted.
-	watch *watch
+	// While childWatch stands, no unlike recipe has come.
+	childWatch *zkwire.Watch
+	// While watch stands, the node has not been deleted and its counter has not restarted.
+	watch *zkwire.Watch
 	// When our last claim left, nobody was ahead of it. If the next gets the very
 	// next sequence, nobody has joined since, and it holds without a listing.
 	vacantAt    int64
-	vacantWatch *watch
+	vacantWatch *zkwire.Watch
 }
 
 // parentAt needs the mutex.
@@ -45,82 +45,49 @@ func (l *lease) parentAt(path string) *parent {
 
 // vacantFor reports whether a new claim with this sequence is certain to be first.
 func (p *parent) vacantFor(sequence int64) bool {
-	return sequence == 0 || sequence == p.vacantAt && p.vacantWatch.standing()
+	return sequence == 0 || sequence == p.vacantAt && p.vacantWatch.Standing()
 }
 
-// seenAlone takes note of a listing that showed just our claim. If that is not
-// our first on the name, more will follow, and a watch will spare their listings.
-func (l *lease) seenAlone(id string) {
+func (l *lease) madeParent(s *step) {
 	l.mu.Lock()
-	c := l.claims[id]
-	if c != nil {
-		c.alone = true
-	}
-	worthIt := c != nil && c.parent.joins > 1 && !c.parent.watch.standing()
-	l.mu.Unlock()
-	if worthIt {
-		w := l.watch(c.parent.path, onNode)
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		c.parent.watch = w
-	}
+	defer l.mu.Unlock()
+	s.claim.parent.made, s.claim.parent.deleted = true, false
 }
 
-// touch has a node deleted when it has been idle for a while, if it is ours and empty then.
-func (l *lease) touch(path string) {
-	if path != "" {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.parentAt(path).deleted = false
-	}
+// container creates a parent. The server reaps it if we fail to delete it.
+func (l *lease) container(path string) zkwire.Op {
+	return zkwire.Create(path, []byte(marker), zkwire.Container, l.acl)
 }
 
-// create makes a node, and the containers above it that are missing.
-func (l *lease) create(path string, data []byte, flags int32) error {
-	return l.withParents(path, func() error {
-		if flags == zk.FlagContainer {
-			return l.createContainers(path)
-		}
-		_, err := l.conn.Create(path, data, flags, l.acl)
+// create makes a node, and the containers above it if they are missing.
+func (l *lease) create(ctx context.Context, path string, data []byte, mode zkwire.Mode) error {
+	op := zkwire.Create(path, data, mode, l.acl)
+	if err := l.session.Do(ctx, op).Err; !is(err, zkwire.ErrNoNode) {
 		return err
-	})
+	}
+	return lastWord(l.session.Pipeline(ctx, l.withAncestors(op)...)).Err
 }
 
-// withParents repeats a write to path, after making the containers above it, while they are missing.
-func (l *lease) withParents(path string, write func() error) (err error) {
-	for range createTries {
-		if err = write(); !errors.Is(err, zk.ErrNoNode) {
+// withAncestors puts before a creation those of the containers above it, from the top down.
+func (l *lease) withAncestors(create zkwire.Op) []zkwire.Op {
+	ops := []zkwire.Op{create}
+	for dir := above(create.Path()); dir != ""; dir = above(dir) {
+		ops = append(ops, l.container(dir))
+	}
+	slices.Reverse(ops)
+	return ops
+}
+
+// lastWord returns the last of the results of [lease.withAncestors]. If that lacks
+// its parent because an ancestor was refused, it returns the refusal.
+func lastWord(results []zkwire.Result) zkwire.Result {
+	for _, r := range slices.Backward(results) {
+		if zkwire.Permanent(r.Err) {
+			return r
+		}
+		if !is(r.Err, zkwire.ErrNoNode) {
 			break
 		}
-		if err := unless(l.create(above(path), nil, zk.FlagContainer), zk.ErrNodeExists); err != nil {
-			return err
-		}
-		l.touch(above(path))
 	}
-	return err
-}
-
-// createContainers makes all of the nodes or none. The server reaps a container
-// that we fail to delete. A zk.Conn cannot decode the answer when this succeeds.
-func (l *lease) createContainers(paths ...string) error {
-	ops := make(multi, len(paths))
-	for i, path := range paths {
-		ops[i] = &zk.CreateRequest{Path: path, Data: []byte(marker), Acl: l.acl, Flags: zk.FlagContainer}
-	}
-	results, err := l.conn.Multi(ops...)
-	if len(results) == 0 {
-		return unless(err, zk.ErrAPIError)
-	}
-	return err
-}
-
-// ensure makes a parent unless it exists, and reports whether it did.
-func (l *lease) ensure(path string) (made bool, err error) {
-	err = l.create(path, nil, zk.FlagContainer)
-	if errors.Is(err, zk.ErrNoAuth) { // we may be allowed in the node, though not above it
-		if found, _, _ := l.conn.Exists(path); found {
-			return false, nil
-		}
-	}
-	return err == nil, unless(err, zk.ErrNodeExists)
+	return results[len(results)-1]
 }

@@ -21,7 +21,7 @@ func illegal(r rune) bool { return unicode.IsControl(r) || r >= 0xD800 && r <= 0
 // dir is the parent of a name's claims. It is the root, a slash and the name,
 // except that what ZooKeeper or a lock library would misread is escaped.
 func (b *Backend) dir(name string) string {
-	path := []byte(b.config.Root)
+	path := []byte(b.root)
 	for part := range strings.SplitSeq(name, "/") {
 		_, looksLikeClaim := parseNode(part)
 		reserved := looksLikeClaim || strings.HasPrefix(part, ownPrefix) || len(path) == 0 && part == "zookeeper"
@@ -30,8 +30,13 @@ func (b *Backend) dir(name string) string {
 	return string(path)
 }
 
+// nameOf reverses dir.
+func (b *Backend) nameOf(dir string) string {
+	return unescape(strings.TrimPrefix(dir[len(b.root):], "/"))
+}
+
 func (b *Backend) valuePath(name string) string {
-	return string(appendEscaped([]byte(b.config.Root+"/"+ownPrefix+"-values/"), name, false))
+	return string(appendEscaped([]byte(b.root+"/"+ownPrefix+"-values/"), name, false))
 }
 
 func appendEscaped(path []byte, text string, lastToo bool) []byte {

@@ -332,7 +332,8 @@ func TestLinksNoOtherBackend(t *testing.T) {
 	check(t, err)
 	for dep := range strings.FieldsSeq(string(out)) {
 		first, _, _ := strings.Cut(dep, "/")
-		ours := dep == "github.com/ticketlock/ticketlock" || dep == "github.com/go-zookeeper/zk"
+		ours := dep == "github.com/ticketlock/ticketlock" || strings.HasPrefix(dep, "github.com/jcmturner/") || // Kerberos, and what it needs
+			dep == "github.com/hashicorp/go-uuid" || dep == "golang.org/x/crypto"
 		if strings.Contains(first, ".") && !ours || dep == "net/http" || dep == "database/sql" {
 			t.Errorf("lock and lock/zookeeper link %s", dep)
 		}

@@ -1,48 +1,26 @@
 package zookeeper
 
 import (
-	"errors"
+	"cmp"
+	"context"
+	"slices"
 	"time"
 
-	"github.com/go-zookeeper/zk"
+	"github.com/ticketlock/ticketlock/internal/zkwire"
+	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
 // idleParent is how long an unused parent is kept, in case its name is wanted again.
 const idleParent = 2 * time.Second
 
-// sweepRegularly deletes our empty parents. The server reaps containers too,
-// but only 10,000 a minute, which a lock for each order would outrun.
-func (l *lease) sweepRegularly() {
-	tick := time.NewTicker(idleParent / 2)
-	defer tick.Stop()
-	for {
-		select {
-		case <-tick.C:
-			_ = l.sweep(l.takeParents(func(p *parent) bool { // what fails is tried again
-				return p.claims == 0 && time.Since(p.used) >= idleParent
-			}))
-			l.dischargeWatches()
-		case <-l.session.ctx.Done():
-			return
-		}
-	}
-}
+func (p *parent) idle() bool { return p.claims == 0 && time.Since(p.used) >= idleParent }
 
-// dischargeWatches fires the watches on nodes that may never come, by making and
-// deleting each in one step. A zk.Conn has no other way to be rid of a watch.
-func (l *lease) dischargeWatches() {
-	paths := l.abandonedWatches()
-	_ = pipeline(len(paths), func(i int) error { // what fails is tried again
-		path := paths[i]
-		err := l.withParents(path, func() error {
-			_, err := l.conn.Multi(&zk.CreateRequest{Path: path, Acl: l.acl}, &zk.DeleteRequest{Path: path, Version: -1})
-			return err
-		})
-		if errors.Is(err, zk.ErrNoAuth) { // then it stays until the session ends
-			l.fire(path, onNode)
-		}
-		return err
-	})
+// markForSweep has a node deleted when it has been idle for a while, if it is
+// ours and empty then. It needs the mutex.
+func (l *lease) markForSweep(path string) {
+	if path != "" {
+		l.parentAt(path).deleted = false
+	}
 }
 
 // takeParents forgets some parents, and returns the paths of those that may still exist.
@@ -52,6 +30,8 @@ func (l *lease) takeParents(which func(*parent) bool) (paths []string) {
 	for path, p := range l.parents {
 		if which(p) {
 			delete(l.parents, path)
+			p.watch.Release()
+			p.childWatch.Release()
 			if !p.deleted {
 				paths = append(paths, path)
 			}
@@ -60,51 +40,77 @@ func (l *lease) takeParents(which func(*parent) bool) (paths []string) {
 	return paths
 }
 
-func (l *lease) sweep(paths []string) error {
-	return pipeline(len(paths), func(i int) error {
-		err := l.removeIfOurs(paths[i])
-		if err != nil {
-			l.touch(paths[i])
+// sweep deletes those of the paths that are empty and have our marker, and marks
+// the nodes above for a later sweep. The server reaps containers too, but only
+// 10,000 a minute, which a lock for each order would outrun.
+func (l *lease) sweep(ctx context.Context, paths []string) (failure error) {
+	var deletes []zkwire.Op
+	var next []string
+	for i, r := range l.session.Pipeline(ctx, each(paths, zkwire.Get)...) {
+		failure = cmp.Or(failure, unless(r.Err, zkwire.ErrNoNode, zkwire.ErrNoAuth))
+		// Whoever has a child there will come back to it, or else the server will.
+		removable := r.Stat.NumChildren == 0 && string(r.Data) == marker
+		if removable {
+			deletes = append(deletes, zkwire.Delete(paths[i], r.Stat.Version))
 		}
-		return err
-	})
+		if removable || is(r.Err, zkwire.ErrNoNode) {
+			next = append(next, above(paths[i]))
+		}
+	}
+	if failure = cmp.Or(failure, l.deleteAll(ctx, deletes)); failure != nil {
+		next = paths
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, path := range next {
+		l.markForSweep(path)
+	}
+	return failure
 }
 
-// removeIfOurs deletes an empty parent that has our marker, and marks the one above for a later sweep.
-func (l *lease) removeIfOurs(path string) error {
-	data, stat, err := l.conn.Get(path)
-	if err == nil {
-		if stat.NumChildren > 0 || string(data) != marker {
-			return nil // whoever has a child there will come back to it, or else the server will
+// deleteAll deletes many nodes in few transactions, and passes over those that the server will not delete.
+func (l *lease) deleteAll(ctx context.Context, deletes []zkwire.Op) (err error) {
+	for some := range slices.Chunk(deletes, driver.MaxGroup) {
+		if err = l.session.Do(ctx, atomically(some)).Err; zkwire.Rejected(err) && len(some) > 1 {
+			err = l.session.Pipeline(ctx, some...)[len(some)-1].Err
 		}
-		err = l.conn.Delete(path, stat.Version)
+		if err != nil && !zkwire.Rejected(err) {
+			return err
+		}
 	}
-	if err == nil || errors.Is(err, zk.ErrNoNode) {
-		l.touch(above(path))
-	}
-	return unless(err, zk.ErrNoNode, zk.ErrNotEmpty, zk.ErrBadVersion, zk.ErrNoAuth)
+	return nil
 }
 
 // tidy deletes all that the lease has made. The end of the session would take
 // its nodes too, but then nobody would be left to delete their parents.
-func (l *lease) tidy() error {
-	var nodes []string
-	for _, s := range l.stakes() {
-		if s.child != "" {
-			nodes = append(nodes, s.path)
+func (l *lease) tidy(ctx context.Context) error {
+	var deletes []zkwire.Op
+	l.mu.Lock()
+	for _, c := range l.claims {
+		if c.node.Key != "" {
+			deletes = append(deletes, zkwire.Delete(c.path(), zkwire.AnyVersion))
 		}
 	}
-	if l.config.Root != "" {
-		nodes = append(nodes, l.node)
-		l.touch(l.config.Root)
+	if l.markForSweep(l.root); l.root != "" {
+		deletes = append(deletes, zkwire.Delete(l.node, zkwire.AnyVersion))
 	}
-	err := pipeline(len(nodes), func(i int) error { return unless(l.conn.Delete(nodes[i], -1), zk.ErrNoNode) })
+	l.mu.Unlock()
+	err := l.deleteAll(ctx, deletes)
 	for err == nil {
 		paths := l.takeParents(func(*parent) bool { return true })
 		if len(paths) == 0 {
 			break
 		}
-		err = l.sweep(paths)
+		err = l.sweep(ctx, paths)
 	}
 	return err
+}
+
+// each makes a request for each item.
+func each[T any](items []T, request func(T) zkwire.Op) []zkwire.Op {
+	ops := make([]zkwire.Op, len(items))
+	for i, item := range items {
+		ops[i] = request(item)
+	}
+	return ops
 }

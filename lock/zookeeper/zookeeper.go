@@ -5,24 +5,23 @@
 // read/write lock or an election can be shared with Java programs, and a mutex
 // also with go-zookeeper's Lock and Kazoo.
 //
-// Each lease has a connection of its own. A *zk.Conn cannot be passed in, because
-// it would replace an expired session without telling anyone: set [Config.Dial] instead.
+// Each lease has a connection of its own, which [Config.Dial] can make.
 package zookeeper
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/ticketlock/ticketlock/internal/connect"
+	"github.com/ticketlock/ticketlock/internal/zkwire"
+	"github.com/ticketlock/ticketlock/internal/zkwire/sasl"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -32,9 +31,18 @@ type Config struct {
 	Servers []string
 	// Root is the path that all names lie under, such as "/locks". It is created if need be.
 	Root string
-	// User and Password turn on digest authentication. Nodes are then created
-	// with an ACL that admits only this user.
+	// User and Password are for the SASL mechanism or, without one, for the digest scheme.
 	User, Password string
+	// SASL, if set, is how every connection authenticates.
+	SASL Mechanism
+	// Keytab and Krb5Conf are paths. The second is by default KRB5_CONFIG, or /etc/krb5.conf.
+	Keytab, Krb5Conf string
+	// KerberosService is the servers' principal. The default is "zookeeper", and
+	// one without a slash gets each server's host as it is written in Servers.
+	KerberosService string
+	// ACL lists as scheme:id who else may use the nodes that we create, such as
+	// "sasl:billing". A client that authenticates otherwise admits only itself.
+	ACL []string
 	// TLS, if set, secures every connection.
 	TLS *tls.Config
 	// Dial, if set, replaces the TCP dialer.
@@ -43,30 +51,27 @@ type Config struct {
 
 // Backend is an ensemble, for lock.New.
 type Backend struct {
-	config Config
-	acl    []zk.ACL
+	wire     zkwire.Config
+	root     string
+	acl      []zkwire.Identity
+	kerberos *sasl.Kerberos // or nil
 	// sequenceLimit is where a parent is drained, well before its counter overflows.
 	sequenceLimit int64
 }
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Backend, error) {
-	b := &Backend{config: config, acl: zk.WorldACL(zk.PermAll), sequenceLimit: 1<<31 - 1<<24}
-	var err error
-	if b.config.Servers, err = connect.Addresses(config.Servers, strconv.Itoa(zk.DefaultPort)); err != nil {
-		return nil, fmt.Errorf("zookeeper: %w", err)
-	}
-	if b.config.Root = strings.TrimSuffix(config.Root, "/"); !legalRoot(b.config.Root) {
+	b := &Backend{root: strings.TrimSuffix(config.Root, "/"), sequenceLimit: 1<<31 - 1<<24}
+	if !legalRoot(b.root) {
 		return nil, errors.New("zookeeper: the root must be a legal path of at most 512 bytes, such as /locks")
 	}
-	switch {
-	case (config.User == "") != (config.Password == ""), strings.Contains(config.User, ":"):
-		return nil, errors.New("zookeeper: digest authentication needs a user without a colon, and a password")
-	case config.User != "":
-		b.acl = zk.DigestACL(zk.PermAll, config.User, config.Password)
+	servers, err := connect.Addresses(config.Servers, "2181")
+	b.wire = zkwire.Config{Servers: servers, TLS: config.TLS, Dial: config.Dial}
+	if err := cmp.Or(err, b.setAuth(config)); err != nil {
+		return nil, fmt.Errorf("zookeeper: %w", err)
 	}
 	if config.Dial == nil {
-		b.config.Dial = new(net.Dialer).DialContext
+		b.wire.Dial = new(net.Dialer).DialContext
 	}
 	return b, nil
 }
@@ -82,22 +87,32 @@ func legalRoot(root string) bool {
 //	zk://[user:password@]host[:port][,host[:port]...][/root]
 //
 // The scheme zks adds TLS, with the parameters tls_ca, tls_cert, tls_key and tls_server_name.
+// The parameters sasl, keytab, krb5_conf, kerberos_service and acl, a list with commas, are as in [Config].
 func FromURL(rawURL string) (*Backend, error) {
-	u, err := connect.Parse(rawURL, "zk", "zks")
+	u, err := connect.Parse(rawURL, "zk", "zks", "sasl", "keytab", "krb5_conf", "kerberos_service", "acl")
 	if err != nil {
 		return nil, fmt.Errorf("zookeeper: %w", err)
 	}
-	return New(Config{Servers: u.Hosts, Root: u.Path, User: u.User, Password: u.Password, TLS: u.TLS})
+	return New(Config{
+		Servers: u.Hosts, Root: u.Path, User: u.User, Password: u.Password, TLS: u.TLS, SASL: Mechanism(u.Query.Get("sasl")),
+		Keytab: u.Query.Get("keytab"), Krb5Conf: u.Query.Get("krb5_conf"), KerberosService: u.Query.Get("kerberos_service"),
+		ACL: strings.FieldsFunc(u.Query.Get("acl"), func(r rune) bool { return r == ',' }),
+	})
 }
 
 // Open implements [driver.Backend]. The server keeps ttl within 2 to 20 of its ticks.
 func (b *Backend) Open(ctx context.Context, ttl time.Duration, owner driver.Owner) (driver.Lease, error) {
-	l := newLease(b)
-	if err := l.open(ctx, ttl, owner); err != nil {
-		return nil, fmt.Errorf("zookeeper: %w", err)
+	l, err := b.open(ctx, ttl, owner)
+	if err != nil {
+		return nil, fmt.Errorf("zookeeper: %w", translate(err))
 	}
 	return l, nil
 }
 
-// Close implements [driver.Backend]. Only leases hold resources.
-func (b *Backend) Close() error { return nil }
+// Close implements [driver.Backend]. It stops renewing Kerberos tickets.
+func (b *Backend) Close() error {
+	if b.kerberos != nil {
+		b.kerberos.Close()
+	}
+	return nil
+}
