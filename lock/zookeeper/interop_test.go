@@ -52,9 +52,9 @@ func processPeer(t *testing.T, command cluster.Command) peer {
 	}
 }
 
-func curator(t *testing.T, addr string) peer {
+func curator(t *testing.T, addr string, properties ...string) peer {
 	t.Helper()
-	return processPeer(t, clustertest.Java(t, "Peer", curatorSource).Command(addr))
+	return processPeer(t, clustertest.Java(t, "Peer", curatorSource).With(properties...).Command(addr))
 }
 
 func kazoo(t *testing.T, addr string) peer {
@@ -154,6 +154,7 @@ func TestSharingWithOtherLibraries(t *testing.T) {
 	}
 	t.Run("read and write", func(t *testing.T) { shareReadWrite(t, c, java) })
 	t.Run("election", func(t *testing.T) { shareElection(t, c, java) })
+	t.Run("unlike recipes", func(t *testing.T) { refuseUnlikeRecipes(t, c, java) })
 	t.Run("forced break", func(t *testing.T) { breakForeign(t, c, java) })
 
 	// Curator does not know Kazoo's names, so those two cannot share a lock, with or without us.

@@ -2,6 +2,7 @@ package zookeeper
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"log"
@@ -141,7 +142,7 @@ func loopbackOnly(ctx context.Context, network, address string) (net.Conn, error
 	return new(net.Dialer).DialContext(ctx, network, address)
 }
 
-// requestCounter counts writes, of which a zk.Conn makes one for each request.
+// requestCounter counts the frames that a client sends, pings among them.
 type requestCounter struct{ atomic.Int64 }
 
 func (r *requestCounter) dial(ctx context.Context, network, address string) (net.Conn, error) {
@@ -155,6 +156,8 @@ type countedConn struct {
 }
 
 func (c countedConn) Write(p []byte) (int, error) {
-	c.requests.Add(1)
+	for rest := p; len(rest) > 0; rest = rest[4+binary.BigEndian.Uint32(rest):] {
+		c.requests.Add(1)
+	}
 	return c.Conn.Write(p)
 }

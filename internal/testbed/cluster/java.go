@@ -15,6 +15,7 @@ type Java struct {
 	Optimize bool
 
 	java, classPath, class string
+	flags                  []string
 }
 
 // Java compiles the source of one public class against Debian's Curator.
@@ -54,6 +55,15 @@ func newJava(class, debianPackage string, jars ...string) (*Java, error) {
 	return &Java{java: java, classPath: strings.Join(paths, ":"), class: class}, err
 }
 
+// With returns the same program with more system properties, each name=value.
+func (j *Java) With(properties ...string) *Java {
+	with := *j
+	for _, property := range properties {
+		with.flags = append(slices.Clip(with.flags), "-D"+property)
+	}
+	return &with
+}
+
 // Command returns the command that runs the program, for [Cluster.Start].
 func (j *Java) Command(args ...string) Command {
 	// A killed JVM would leave its performance counters in /tmp.
@@ -61,5 +71,5 @@ func (j *Java) Command(args ...string) Command {
 	if !j.Optimize {
 		flags = append(flags, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g")
 	}
-	return Command{Name: j.class, Path: j.java, Args: slices.Concat(flags, []string{j.class}, args)}
+	return Command{Name: j.class, Path: j.java, Args: slices.Concat(j.flags, flags, []string{j.class}, args)}
 }

@@ -23,6 +23,7 @@ type ZooKeeperOptions struct {
 	Tick time.Duration
 
 	Config      []string // more lines of zoo.cfg; an unknown key k becomes the property zookeeper.k
+	Properties  []string // the JVM's system properties, as name=value
 	TLS         bool     // clients must use TLS; their own certificate is optional
 	QuorumLinks bool     // followers reach the leader through links, for [ZooKeeper.Isolate]
 	Optimize    bool     // see [Java.Optimize]
@@ -64,7 +65,7 @@ func (c *Cluster) ZooKeeper(ctx context.Context, opts ZooKeeperOptions) (*ZooKee
 		if err != nil {
 			return nil, err
 		}
-		command := java.Command(config)
+		command := java.With(opts.Properties...).Command(config)
 		command.Name, command.Dir, command.Ready = "zookeeper-"+strconv.Itoa(i+1), s.dir, s.ready
 		if s.Process, err = c.spawn(command); err != nil {
 			return nil, err

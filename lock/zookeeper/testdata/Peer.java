@@ -1,13 +1,18 @@
 import java.io.BufferedReader;
+import java.io.Closeable;
 import java.io.InputStreamReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.concurrent.CountDownLatch;
 import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.framework.recipes.leader.LeaderLatch;
+import org.apache.curator.framework.recipes.leader.LeaderSelector;
+import org.apache.curator.framework.recipes.leader.LeaderSelectorListenerAdapter;
 import org.apache.curator.framework.recipes.locks.InterProcessLock;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
+import org.apache.curator.framework.recipes.locks.InterProcessSemaphoreMutex;
 import org.apache.curator.retry.ExponentialBackoffRetry;
 
 /** Runs Curator's recipes on request. A line is "LABEL COMMAND [ARGUMENTS]", and its answer "LABEL done [RESULT]". */
@@ -15,7 +20,7 @@ public class Peer {
   static CuratorFramework client;
   static InterProcessReadWriteLock readWrite;
   static InterProcessLock held;
-  static LeaderLatch latch;
+  static Closeable election;
 
   public static void main(String[] args) throws Exception {
     client = CuratorFrameworkFactory.newClient(args[0], 60000, 60000, new ExponentialBackoffRetry(100, 3));
@@ -41,10 +46,13 @@ public class Peer {
         readWrite.writeLock().release();
       }
       case "lead" -> {
-        latch = new LeaderLatch(client, words[2], "java");
+        LeaderLatch latch = new LeaderLatch(client, words[2], "java");
+        election = latch;
         latch.start();
         latch.await();
       }
+      case "select" -> select(words[2]);
+      case "semaphore" -> acquire(new InterProcessSemaphoreMutex(client, words[2]));
       case "leader" -> {
         return new LeaderLatch(client, words[2]).getLeader().getId();
       }
@@ -60,12 +68,26 @@ public class Peer {
     held = lock;
   }
 
+  static void select(String path) throws Exception {
+    CountDownLatch leading = new CountDownLatch(1);
+    LeaderSelector selector = new LeaderSelector(client, path, new LeaderSelectorListenerAdapter() {
+      @Override
+      public void takeLeadership(CuratorFramework client) throws Exception {
+        leading.countDown();
+        Thread.sleep(Long.MAX_VALUE);
+      }
+    });
+    election = selector;
+    selector.start();
+    leading.await();
+  }
+
   static void release() throws Exception {
-    if (latch == null) {
+    if (election == null) {
       held.release();
     } else {
-      latch.close();
-      latch = null;
+      election.close();
+      election = null;
     }
   }
 
