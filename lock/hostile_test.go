@@ -67,7 +67,7 @@ func carry[T any](ctx context.Context, s *simulation, d dice, call func(context.
 	case s.strikes(d, 60):
 		<-ctx.Done()
 		return none, ctx.Err()
-	case s.strikes(d, 20):
+	case s.strikes(d, 21):
 		time.AfterFunc(d.upTo(2*simulatedTTL), func() { _, _ = call(context.WithoutCancel(ctx)) })
 		return none, errDropped
 	}
@@ -132,7 +132,7 @@ func stall(c *Client) {
 
 func (l *hostileLease) takeAway(d dice, stake driver.Stake) {
 	if d.oneIn(2) {
-		_ = l.Lease.Break(context.Background(), stake.Name, stake.ID)
+		_ = l.Break(context.Background(), stake.Name, stake.ID)
 	} else {
 		l.owner.Revoked(stake.ID, &driver.RecipeError{Theirs: "another recipe"})
 	}
@@ -226,7 +226,7 @@ func (l *hostileLease) Await(ctx context.Context, name string, claims []driver.C
 	switch d := l.roll("await", name); {
 	case l.strikes(d, 20):
 		return errDropped
-	case l.strikes(d, 20):
+	case l.strikes(d, 25):
 		time.Sleep(time.Microsecond) // or the next call would roll the same
 		return nil
 	case slices.Contains(claims, driver.PauseClaim()):
