@@ -24,7 +24,8 @@ func forgetsAHolder(t *testing.T, before, after database, stopSaving, lose func(
 	stopSaving()
 	// The first server's clock is ahead, and so are its tokens.
 	ahead := time.Now().Add(5 * time.Minute).UnixMicro()
-	holder := before.with(shortMaxTTL).client(t, lock.WithTTL(time.Hour))
+	holder := must(lock.New(t.Context(), before.with(shortMaxTTL).backend(t), lock.WithTTL(time.Hour)))(t)
+	defer holder.Close() // which may fail, as its server is gone
 	ok(t, holder.Mutex("name").Do(t.Context(), context.Cause))
 	execute(t, before.pool(t), fmt.Sprint("UPDATE ticketlock_stripes SET serial = ", ahead, " WHERE serial > 0"))
 	first := must(holder.Mutex("name").Lock(t.Context()))(t)
