@@ -80,3 +80,19 @@ func TestMigrationErasesWhatFormat1Removed(t *testing.T) {
 		t.Errorf("the buyer was in the files %d times, and still is %d times", before, after)
 	}
 }
+
+// A sort would load a thousand payloads to return one.
+func TestSQLiteMakesPagesRowByRow(t *testing.T) {
+	s := newSQLite(t).must(t)
+	for query, args := range map[string][]any{sqlitePage: {"a", 1, 2, 3}, sqliteChanges: {1, 2, 3}} {
+		clustertest.Check(t, s.query(t.Context(), "EXPLAIN QUERY PLAN "+query, args, func(r *result) error {
+			var unused int
+			for step := ""; r.next(&unused, &step); {
+				if strings.Contains(step, "TEMP B-TREE") {
+					t.Errorf("%s in %s", step, query)
+				}
+			}
+			return nil
+		}))
+	}
+}
