@@ -139,7 +139,8 @@ func TestTheAuditFailsOnAForgedLedger(t *testing.T) {
 		clustertest.Check(t, err)
 		payload := binary.AppendUvarint([]byte{1}, uint64(time.Now().Add(time.Duration(order)*time.Hour).UnixMilli()))
 		payload = append(payload, 6, order, 0, 0, 0, 1, 1, 100, 0, 0, 1, 0)
-		clustertest.Check(t, store.Append(t.Context(), name, ledger.Append{After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: payload}}}))
+		_, err = store.Commit(t.Context(), ledger.Write{Ledger: name, After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: payload}}})
+		clustertest.Check(t, err)
 	}
 	sellFirstSeat(1)
 	wantOutput(t, 0, "hall: clean (entries 2, orders 1", "audit")
