@@ -12,6 +12,8 @@ import (
 const (
 	// contentionLasts is how long a sign of contention counts.
 	contentionLasts = 100 * time.Millisecond
+	// rushLasts is how long a desk keeps to the lock after a turn that showed a rush.
+	rushLasts = 250 * time.Millisecond
 	// longestRun is how long a desk may append batch after batch without the lock.
 	// A desk that wins every race meets no conflict, and would never let another in.
 	longestRun = 100 * time.Millisecond
@@ -105,7 +107,7 @@ func (t *turns) conflicted() {
 	now := time.Now()
 	if now.Sub(t.lastConflict) < contentionLasts+t.batchTime {
 		t.lockUntil = now.Add(contentionLasts)
-	} else if !t.tookTurn {
+	} else if now.Sub(t.lockUntil) > busyPollFor { // in a rush, no poll could keep up
 		t.env.staleWrite.Store(true)
 	}
 	t.lastConflict, t.readFirst, t.retrying = now, true, true
@@ -113,8 +115,8 @@ func (t *turns) conflicted() {
 
 // committed is called when a batch of so many jobs has been appended after a position.
 func (t *turns) committed(after int64, jobs int) {
-	if t.tookTurn && after != t.position && (jobs > 1 || t.retrying) {
-		t.lockUntil = time.Now().Add(contentionLasts)
+	if t.tookTurn && after != t.position && jobs > 1 {
+		t.lockUntil = time.Now().Add(rushLasts)
 	}
 	t.position = after + 1
 }
