@@ -138,6 +138,9 @@ func (c Client) callOnce(ctx context.Context, method, path string, body []byte) 
 	request.Header.Set("Authorization", "Bearer "+c.Key)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := httpClient.Do(request)
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach ticketd: %w", err)
 	}

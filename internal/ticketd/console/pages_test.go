@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
-	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/ledgertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -122,7 +122,7 @@ func TestSalesAreSearchedAndPagedAndABrokenOneHidesNoOther(t *testing.T) {
 	name := catalogue.Listing{Name: "train", Number: 1}.Ledger()
 	head, err := s.Store.Head(t.Context(), name)
 	check(t, err)
-	check(t, s.Store.Append(t.Context(), name, ledger.Append{After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte{sale.FormatVersion + 1}}}}))
+	check(t, ledgertest.Commit(t.Context(), s.Store, ledgertest.To(name, head, string([]byte{sale.FormatVersion + 1}))))
 	s.expect(503, trainPage, nil, "entry 2", "newer format")
 	s.expect(200, Root+"?after=k", nil, "高铁", `class="notice"`)
 }
