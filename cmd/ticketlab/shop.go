@@ -21,5 +21,7 @@ func newShop() *cobra.Command {
 	cmd.Flags().StringVar(&servers.Redis, "redis", "", "Redis's `address`")
 	cmd.Flags().StringVar(&servers.ZooKeeper, "zookeeper", "", "ZooKeeper's `address`")
 	cmd.Flags().StringVar(&servers.Postgres, "postgres", "", "PostgreSQL's `URL`")
+	cmd.Flags().StringVar(&servers.Plan, "plan", "", "the `file` with the plan of a timetable")
+	cmd.Flags().StringVar(&servers.Date, "date", "", "the timetable's `date`")
 	return cmd
 }

@@ -31,6 +31,7 @@ type Workload struct {
 type Env struct {
 	Cluster   *cluster.Cluster
 	Ticketlab string // the path of this program
+	GTFS      string // the feed to search; if empty, one is generated
 }
 
 // A Contender is one implementation of a workload.

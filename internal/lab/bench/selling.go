@@ -79,19 +79,25 @@ type sellingBed struct {
 	zooKeeper *cluster.ZooKeeper
 }
 
-func startSelling(ctx context.Context, env Env, d demand, l layout) ([]Contender, error) {
-	b := sellingBed{Env: env, demand: d, layout: l}
-	_, err := rig.FindWrk()
-	if err != nil {
-		return nil, err
+func startSellingBed(ctx context.Context, env Env) (b sellingBed, err error) {
+	b.Env = env
+	if _, err = rig.FindWrk(); err != nil {
+		return b, err
 	}
 	// A rewrite of the log would slow whichever contender came next, not the one that filled it.
 	if b.redis, err = env.Cluster.Redis(ctx, cluster.RedisOptions{Config: []string{"auto-aof-rewrite-percentage 0"}}); err != nil {
+		return b, err
+	}
+	b.zooKeeper, err = env.Cluster.ZooKeeper(ctx, cluster.ZooKeeperOptions{Optimize: true})
+	return b, err
+}
+
+func startSelling(ctx context.Context, env Env, d demand, l layout) ([]Contender, error) {
+	b, err := startSellingBed(ctx, env)
+	if err != nil {
 		return nil, err
 	}
-	if b.zooKeeper, err = env.Cluster.ZooKeeper(ctx, cluster.ZooKeeperOptions{Optimize: true}); err != nil {
-		return nil, err
-	}
+	b.demand, b.layout = d, l
 	var contenders []Contender
 	for _, start := range b.starters() {
 		contender, err := start(ctx)

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/lab/network"
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/lock/fence"
@@ -21,7 +22,7 @@ import (
 // A Design is one way to sell.
 type Design string
 
-// The naive seller under each kind of lock, and two sellers for benchmarks.
+// The naive seller under each kind of lock, and the sellers for benchmarks.
 const (
 	NoLock         Design = "no-lock"
 	LocalMutex     Design = "local-mutex"
@@ -33,8 +34,9 @@ const (
 	Mutex          Design = "mutex"
 	FencedMutex    Design = "fenced-mutex"
 
-	Lua   Design = "lua"   // no lock, and one Redis script for each buyer
-	Empty Design = "empty" // a fixed answer, which measures HTTP alone
+	Lua    Design = "lua"    // no lock, and one Redis script for each buyer
+	Search Design = "search" // a timetable in memory, and the seats left in Redis
+	Empty  Design = "empty"  // a fixed answer, which measures HTTP alone
 )
 
 // Servers holds the addresses of the servers. A design uses those it needs.
@@ -42,6 +44,8 @@ type Servers struct {
 	Redis     string
 	ZooKeeper string
 	Postgres  string // a URL
+
+	Plan, Date string // of the trains that [Search] knows
 }
 
 // Seller returns the seller that runs `ticketlab shop`, given ticketlab's path.
@@ -49,6 +53,7 @@ func Seller(ticketlab string, design Design, servers Servers) rig.Seller {
 	return func(addr string) cluster.Command {
 		return cluster.Command{Name: string(design), Path: ticketlab, Args: []string{
 			"shop", string(design), addr, "--redis", servers.Redis, "--zookeeper", servers.ZooKeeper, "--postgres", servers.Postgres,
+			"--plan", servers.Plan, "--date", servers.Date,
 		}}
 	}
 }
@@ -84,6 +89,14 @@ func newRoutes(ctx context.Context, design Design, replica string, servers Serve
 		routes.Handle("/", doNothing(replica))
 	case Lua:
 		routes.Handle(orders, newLua(replica, servers.Redis))
+	case Search:
+		trains, err := network.Load(servers.Plan, servers.Date)
+		if err != nil {
+			return nil, err
+		}
+		s := newSearcher(replica, servers.Redis, trains)
+		routes.HandleFunc("GET /v1/journeys", s.search)
+		routes.HandleFunc(orders, s.order)
 	default:
 		seller, err := newNaive(ctx, design, replica, servers)
 		if err != nil {
