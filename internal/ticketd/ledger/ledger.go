@@ -85,8 +85,6 @@ type Store interface {
 
 	// Close releases the store's connections.
 	Close() error
-
-	Superseded
 }
 
 // Errors that a Store wraps with the ledger's name and the position.

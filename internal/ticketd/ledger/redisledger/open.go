@@ -28,7 +28,6 @@ func Open(ctx context.Context, url string, acceptLostWrites bool) (*Store, error
 		return nil, err
 	}
 	s := &Store{scripts: loadScripts()}
-	s.Superseded = ledger.Supersede(s)
 	opts.Dialer = s.links.Dialer(redis.NewDialer(&redis.Options{DialTimeout: dialTimeout, TLSConfig: opts.TLSConfig}))
 	opts.OnConnect = redisconn.OnConnect(func(settings redisconn.Settings) error {
 		s.connections.Add(1)

@@ -36,8 +36,6 @@ const (
 
 // A Store is a ledger.Store in Redis.
 type Store struct {
-	ledger.Superseded
-
 	client  redis.UniversalClient
 	shards  int
 	scripts scripts

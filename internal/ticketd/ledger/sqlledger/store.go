@@ -27,8 +27,6 @@ const readers = 3
 
 // A Store is a ledger.Store in a SQL database.
 type Store struct {
-	ledger.Superseded
-
 	reads   *sql.DB
 	queries queries
 	engine  engine
@@ -65,7 +63,6 @@ func newStore(reads *sql.DB, q queries, e engine) *Store {
 	reads.SetMaxOpenConns(readers)
 	reads.SetMaxIdleConns(readers)
 	s := &Store{reads: reads, queries: q, engine: e}
-	s.Superseded = ledger.Supersede(s)
 	s.commits = convoy.New(1, s.writeGroup)
 	s.heads = convoy.New(headLanes, s.readHeads)
 	return s
