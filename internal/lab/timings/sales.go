@@ -13,9 +13,9 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
-// A specimen is a sale with a past. Buyers use its class "general"; the class
+// A preparedSale is a sale that already has orders. Buyers use its class "general"; the class
 // "crew" keeps a seat free to block.
-type specimen struct {
+type preparedSale struct {
 	name       string
 	definition sale.Definition
 	orders     int
@@ -25,9 +25,9 @@ type specimen struct {
 	held []string // the numbers of the orders that were left unpaid
 }
 
-func specimens(orders int) []*specimen {
+func preparedSales(orders int) []*preparedSale {
 	counted := sale.Class{Name: "general", Stock: new(sale.MaxStock)}
-	return []*specimen{
+	return []*preparedSale{
 		{name: "small", definition: define(0, counted), orders: 100, party: 1},
 		{name: "train", definition: define(16, seated(15, 80, "ABC|DF")), orders: 1000, party: 2},
 		{name: "stadium", definition: define(0, seated(100, 1000, "10|20|10")), orders: min(orders/25, 40_000), party: 3},
@@ -36,7 +36,7 @@ func specimens(orders int) []*specimen {
 	}
 }
 
-func (s *specimen) label() string { return fmt.Sprintf("%s %s", s.name, report.Number(s.orders)) }
+func (s *preparedSale) label() string { return fmt.Sprintf("%s %s", s.name, report.Number(s.orders)) }
 
 func seated(cars, seats int, row string) sale.Class {
 	class := sale.Class{Name: "general"}
@@ -56,7 +56,7 @@ func define(stops int, general sale.Class) sale.Definition {
 }
 
 // purchase is from a new buyer with a new key, between any two stops.
-func (s *specimen) purchase(r *rand.Rand, id string) *sale.Purchase {
+func (s *preparedSale) purchase(r *rand.Rand, id string) *sale.Purchase {
 	p := &sale.Purchase{Buyer: id, Key: id, Class: "general", Quantity: new(1 + r.IntN(s.party))}
 	if stops := s.definition.Stops; len(stops) > 0 {
 		ends := r.Perm(len(stops))[:2]
@@ -69,7 +69,7 @@ func (s *specimen) purchase(r *rand.Rand, id string) *sale.Purchase {
 }
 
 // build writes the sale straight into a store, a hundred orders to an entry.
-func (s *specimen) build(ctx context.Context, store ledger.Store, number int) error {
+func (s *preparedSale) build(ctx context.Context, store ledger.Store, number int) error {
 	state, r := sale.New(s.name, number), rand.New(rand.NewPCG(1, 2))
 	pending := ledger.Write{Ledger: catalogue.Listing{Name: s.name, Number: number}.Ledger()}
 	for state.Len() < s.orders {
@@ -100,7 +100,7 @@ func (s *specimen) build(ctx context.Context, store ledger.Store, number int) er
 }
 
 // place pays for every hold but the first few, which the timed calls will confirm or cancel.
-func (s *specimen) place(batch *sale.Batch, p *sale.Purchase) error {
+func (s *preparedSale) place(batch *sale.Batch, p *sale.Purchase) error {
 	out, err := batch.Decide(p)
 	if err != nil || out.Order.State != sale.Held {
 		return err

@@ -23,7 +23,7 @@ import (
 // A service is one replica, and the sale on it that is being timed.
 type service struct {
 	*table
-	*specimen
+	*preparedSale
 	replica      *rig.Replica
 	browser      *http.Client
 	ticketd, dir string
@@ -31,15 +31,15 @@ type service struct {
 }
 
 func timeService(ctx context.Context, servers *cluster.Cluster, t *table, kind string, orders int) error {
-	s, sales := &service{table: t}, specimens(orders)
+	s, sales := &service{table: t}, preparedSales(orders)
 	if err := s.start(ctx, servers, kind, sales); err != nil {
 		return err
 	}
-	for _, s.specimen = range sales { // first, since the console's list loads them all
+	for _, s.preparedSale = range sales { // first, since the console's list loads them all
 		s.column = s.label()
 		s.call(ctx, "GET /v1/sales/{sale} (first use)", "", nil)
 	}
-	for _, s.specimen = range sales {
+	for _, s.preparedSale = range sales {
 		s.column = s.label()
 		r := rand.New(rand.NewPCG(3, 4))
 		for i := range repeats {
@@ -53,7 +53,7 @@ func timeService(ctx context.Context, servers *cluster.Cluster, t *table, kind s
 	return t.err
 }
 
-func (s *service) start(ctx context.Context, servers *cluster.Cluster, kind string, sales []*specimen) (err error) {
+func (s *service) start(ctx context.Context, servers *cluster.Cluster, kind string, sales []*preparedSale) (err error) {
 	if s.ticketd, err = rig.FindTicketd(ctx, servers); err != nil {
 		return err
 	}
@@ -70,9 +70,9 @@ func (s *service) start(ctx context.Context, servers *cluster.Cluster, kind stri
 		return err
 	}
 	defer store.Close()
-	for i, specimen := range sales {
-		if err := specimen.build(ctx, store, i+1); err != nil {
-			return fmt.Errorf("build %s: %w", specimen.name, err)
+	for i, preparedSale := range sales {
+		if err := preparedSale.build(ctx, store, i+1); err != nil {
+			return fmt.Errorf("build %s: %w", preparedSale.name, err)
 		}
 	}
 	if s.replica, err = rig.StartReplica(ctx, servers, rig.Ticketd(s.ticketd, "--store", s.store)); err != nil {
@@ -203,7 +203,7 @@ func (s *service) manySales(ctx context.Context, n int) {
 	s.column = report.Number(n) + " more sales"
 	train := encode(define(16, seated(15, 80, "ABC|DF")))
 	for i := range n {
-		s.specimen = &specimen{name: fmt.Sprint("g", i)}
+		s.preparedSale = &preparedSale{name: fmt.Sprint("g", i)}
 		s.call(ctx, "PUT /v1/sales/{sale}", "", train)
 	}
 	for range repeats {

@@ -23,7 +23,7 @@ func TestSpecimensAreWhatTheyClaim(t *testing.T) {
 	defer locks.Close()
 	o := office.New(store, locks, office.Options{})
 	defer o.Close()
-	for i, s := range specimens(10_000) {
+	for i, s := range preparedSales(10_000) {
 		clustertest.Check(t, s.build(t.Context(), store, i+1))
 		clustertest.Check(t, o.View(t.Context(), s.name, func(built *sale.Sale) {
 			waiting, _ := built.Orders(sale.Filter{State: sale.Waiting, Limit: 1})

@@ -65,7 +65,7 @@ func New() (*Cluster, error) {
 func (c *Cluster) startReaper() error {
 	reaper := exec.Command("sh", "-c", reaperScript, "reaper", c.root)
 	reaper.SysProcAttr = ownGroup(nil) // out of reach of the terminal's Ctrl-C
-	lifeline, err := reaper.StdinPipe()
+	input, err := reaper.StdinPipe()
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (c *Cluster) startReaper() error {
 		return err
 	}
 	c.onClose(func() {
-		_ = lifeline.Close()
+		_ = input.Close()
 		_ = reaper.Wait()
 	})
 	return nil

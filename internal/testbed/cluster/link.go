@@ -33,13 +33,13 @@ type faults struct {
 	hole        chan struct{} // non-nil in a black hole, and closed at its end
 	dropReplies bool
 	delay       time.Duration
-	trap        *trap
+	replyLoss   *replyLoss
 }
 
-// A trap waits for a request whose reply is to be lost.
-type trap struct {
-	match  func(request []byte) bool
-	sprung chan struct{}
+// A replyLoss waits for a request whose reply is to be lost.
+type replyLoss struct {
+	match func(request []byte) bool
+	lost  chan struct{}
 }
 
 // Traffic counts what a [Link] has carried.
@@ -85,9 +85,9 @@ func (l *Link) DropReplies() { l.change(func(f *faults) { f.dropReplies = true }
 // connection in place of the next bytes from the server. The channel is closed
 // once that has happened. match sees the bytes of one read; nil accepts any.
 func (l *Link) LoseReply(match func(request []byte) bool) <-chan struct{} {
-	t := &trap{match: match, sprung: make(chan struct{})}
-	l.change(func(f *faults) { f.trap = t })
-	return t.sprung
+	t := &replyLoss{match: match, lost: make(chan struct{})}
+	l.change(func(f *faults) { f.replyLoss = t })
+	return t.lost
 }
 
 // Delay adds latency in each direction, so a round trip grows by twice d.
@@ -154,18 +154,18 @@ func (l *Link) state() faults {
 	return l.faults
 }
 
-// takeTrap returns the trap, once, if request is the one that it waits for.
-func (l *Link) takeTrap(request []byte) *trap {
-	t := l.state().trap
+// takeReplyLoss returns the pending loss, once, if request is the one that it waits for.
+func (l *Link) takeReplyLoss(request []byte) *replyLoss {
+	t := l.state().replyLoss
 	if t == nil || t.match != nil && !t.match(request) {
 		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.faults.trap != t {
+	if l.faults.replyLoss != t {
 		return nil
 	}
-	l.faults.trap = nil
+	l.faults.replyLoss = nil
 	return t
 }
 

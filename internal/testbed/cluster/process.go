@@ -48,12 +48,12 @@ type Process struct {
 	running string // the directory that tells the reaper what to end
 	log     string
 
-	mu   sync.Mutex
-	life *life
+	mu  sync.Mutex
+	run *run
 }
 
-// A life is one run of a process.
-type life struct {
+// A run is a process from one start until its end.
+type run struct {
 	pid      int
 	stdin    io.Writer
 	logStart int64
@@ -88,25 +88,25 @@ func (c *Cluster) spawn(command Command) (*Process, error) {
 func (p *Process) begin() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.life != nil && !p.life.over() {
+	if p.run != nil && !p.run.over() {
 		return nil // a concurrent Restart got here first
 	}
 	next, err := p.exec()
 	if err != nil {
 		return fmt.Errorf("start %s: %w", p.command.Name, err)
 	}
-	p.life = next
+	p.run = next
 	return nil
 }
 
-func (p *Process) exec() (*life, error) {
+func (p *Process) exec() (*run, error) {
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	l := &life{done: make(chan struct{})}
-	if l.logStart, err = log.Seek(0, io.SeekEnd); err != nil {
+	r := &run{done: make(chan struct{})}
+	if r.logStart, err = log.Seek(0, io.SeekEnd); err != nil {
 		return nil, err
 	}
 	var owner *account
@@ -119,47 +119,47 @@ func (p *Process) exec() (*life, error) {
 	cmd.Dir, cmd.SysProcAttr = p.command.Dir, ownGroup(owner)
 	cmd.Env = append(os.Environ(), p.command.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
-	if l.stdin, err = cmd.StdinPipe(); err != nil {
+	if r.stdin, err = cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	l.pid = cmd.Process.Pid
-	return l, p.watch(cmd, l)
+	r.pid = cmd.Process.Pid
+	return r, p.watch(cmd, r)
 }
 
-// watch lists a life for the reaper until it is over.
-func (p *Process) watch(cmd *exec.Cmd, l *life) error {
-	entry, signal := filepath.Join(p.running, strconv.Itoa(l.pid)), "KILL"
+// watch lists a run for the reaper until it is over.
+func (p *Process) watch(cmd *exec.Cmd, r *run) error {
+	entry, signal := filepath.Join(p.running, strconv.Itoa(r.pid)), "KILL"
 	if p.command.quits {
 		signal = "QUIT"
 	}
 	err := os.WriteFile(entry, []byte(signal), 0o600)
 	if err != nil {
-		killTree(l.pid)
+		killTree(r.pid)
 	}
 	go func() {
-		l.err = cmd.Wait()
+		r.err = cmd.Wait()
 		_ = os.Remove(entry)
-		close(l.done)
+		close(r.done)
 	}()
 	return err
 }
 
-func (l *life) over() bool {
+func (r *run) over() bool {
 	select {
-	case <-l.done:
+	case <-r.done:
 		return true
 	default:
 		return false
 	}
 }
 
-func (p *Process) current() *life {
+func (p *Process) current() *run {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.life
+	return p.run
 }
 
 // Name returns the name of the process's command.
@@ -176,17 +176,17 @@ func (p *Process) Running() bool { return !p.current().over() }
 
 // Kill ends the process with SIGKILL and waits until it is gone.
 func (p *Process) Kill() {
-	l := p.current()
-	if !l.over() {
-		killTree(l.pid)
+	r := p.current()
+	if !r.over() {
+		killTree(r.pid)
 	}
-	<-l.done
+	<-r.done
 }
 
 // Freeze suspends the process with SIGSTOP. Its connections stay open.
 func (p *Process) Freeze() {
-	if l := p.current(); !l.over() {
-		freezeTree(l.pid)
+	if r := p.current(); !r.over() {
+		freezeTree(r.pid)
 	}
 }
 
@@ -206,15 +206,15 @@ func (p *Process) AwaitFrozen(ctx context.Context) error {
 
 // Thaw lets a frozen process go on.
 func (p *Process) Thaw() {
-	if l := p.current(); !l.over() {
-		thawTree(l.pid)
+	if r := p.current(); !r.over() {
+		thawTree(r.pid)
 	}
 }
 
 // Signal sends a signal to the process alone, if it is running.
 func (p *Process) Signal(signal syscall.Signal) {
-	if l := p.current(); !l.over() {
-		send(l.pid, signal)
+	if r := p.current(); !r.over() {
+		send(r.pid, signal)
 	}
 }
 
@@ -227,10 +227,10 @@ func (p *Process) Stop(ctx context.Context) error {
 
 // Wait blocks until the process ends, and returns nil if its status was 0.
 func (p *Process) Wait(ctx context.Context) error {
-	l := p.current()
+	r := p.current()
 	select {
-	case <-l.done:
-		return l.err
+	case <-r.done:
+		return r.err
 	case <-ctx.Done():
 		return fmt.Errorf("wait for %s to end: %w", p.command.Name, context.Cause(ctx))
 	}
@@ -291,14 +291,14 @@ func (p *Process) awaitReady(ctx context.Context) error {
 }
 
 func (p *Process) await(ctx context.Context, check func(context.Context) error) error {
-	l := p.current()
+	r := p.current()
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	err := Await(ctx, func(ctx context.Context) error {
-		ended := l.over() // read first, so that the check sees the last output
+		ended := r.over() // read first, so that the check sees the last output
 		err := check(ctx)
 		if ended {
-			giveUp(fmt.Errorf("it ended (%w)", cmp.Or(l.err, errors.New("exit status 0"))))
+			giveUp(fmt.Errorf("it ended (%w)", cmp.Or(r.err, errors.New("exit status 0"))))
 		}
 		return err
 	})

@@ -20,8 +20,8 @@ type wire struct {
 	ctx    context.Context // ends when the wire is reset
 	cancel context.CancelFunc
 
-	torn atomic.Bool          // a reply was dropped, so the stream has a gap
-	trap atomic.Pointer[trap] // the next reply is to be lost
+	torn      atomic.Bool               // a reply was dropped, so the stream has a gap
+	replyLoss atomic.Pointer[replyLoss] // the next reply is to be lost
 }
 
 // A packet is the outcome of one read: data, or the error that ends a stream.
@@ -128,16 +128,16 @@ func (w *wire) hold(due time.Time) bool {
 }
 
 func (w *wire) passRequest(request []byte) bool {
-	if t := w.link.takeTrap(request); t != nil {
-		w.trap.Store(t)
+	if t := w.link.takeReplyLoss(request); t != nil {
+		w.replyLoss.Store(t)
 	}
 	return true
 }
 
 func (w *wire) passReply([]byte) bool {
-	if t := w.trap.Swap(nil); t != nil {
+	if t := w.replyLoss.Swap(nil); t != nil {
 		w.reset()
-		close(t.sprung)
+		close(t.lost)
 		return false
 	}
 	var drop bool
