@@ -47,7 +47,7 @@ func serveCommand() *cobra.Command {
 	flags := cmd.Flags()
 	s.addWriterFlags(flags)
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`address` to serve on")
-	flags.StringVar(&s.lockURL, "lock", "", "zk://, redis://, postgres:// or mysql:// `URL` of the lock server (default: the store's)")
+	flags.StringVar(&s.lockURL, "lock", "", "zk://, etcd://, redis://, postgres:// or mysql:// `URL` of the lock server (default: the store's)")
 	flags.Var(&s.memory, "memory", "budget for the sales in memory, beyond which idle ones are dropped")
 	flags.BoolVar(&s.demo, "demo", false, "create sample sales, and show how to buy from them")
 	s.logging.addFlags(flags)
