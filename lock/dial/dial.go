@@ -14,6 +14,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/connect"
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/driver"
+	"github.com/ticketlock/ticketlock/lock/etcd"
 	"github.com/ticketlock/ticketlock/lock/memory"
 	"github.com/ticketlock/ticketlock/lock/redis"
 	"github.com/ticketlock/ticketlock/lock/sql"
@@ -23,6 +24,7 @@ import (
 // Open connects to the backend that the URL names. The context bounds only the connecting.
 //
 //	zk://host:2181,host:2182/optional/root
+//	etcd://host:2379,host:2379/optional/root
 //	redis://host:6379/0
 //	postgres://user:password@host/database
 //	mysql://user:password@host/database
@@ -44,7 +46,7 @@ func Open(ctx context.Context, rawURL string, options ...lock.Option) (*lock.Cli
 	return lock.New(ctx, backend, slices.Concat(options, fromURL)...)
 }
 
-const schemes = "zk://, redis://, postgres://, mysql:// or memory://"
+const schemes = "zk://, etcd://, redis://, postgres://, mysql:// or memory://"
 
 // newBackend does no I/O, so every error is a fault in the URL.
 func newBackend(rawURL string) (driver.Backend, error) {
@@ -55,6 +57,8 @@ func newBackend(rawURL string) (driver.Backend, error) {
 	switch scheme = strings.ToLower(scheme); scheme {
 	case "zk", "zks":
 		return zookeeper.FromURL(rawURL)
+	case "etcd", "etcds":
+		return etcd.FromURL(rawURL)
 	case "redis", "rediss":
 		return redis.FromURL(rawURL)
 	case "memory":

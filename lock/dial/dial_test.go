@@ -2,6 +2,7 @@ package dial
 
 import (
 	"errors"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,10 @@ func badURLs() map[string]string {
 	return map[string]string{
 		"":                                       "must start with",
 		"app:s3cret@host":                        "must start with",
-		"etcd://app:s3cret@host":                 `"etcd" is unknown`,
+		"consul://app:s3cret@host":               `"consul" is unknown`,
+		"etcd://s3cret@host":                     "a password",
+		"etcd://app:s3cret@host:0":               "port",
+		"etcd://host?tls_ca=ca.pem":              "etcds://",
 		"memory://host":                          "no address",
 		"memory://?tll=3s":                       "no parameters but",
 		"memory://?ttl=10":                       "ttl must be a duration",
@@ -50,7 +54,7 @@ func TestBadURLIsNamedWithoutItsPassword(t *testing.T) {
 func TestAbsentServerIsUnavailable(t *testing.T) {
 	addr, err := clustertest.New(t).Addr()
 	clustertest.Check(t, err)
-	for _, url := range []string{"zk://app:s3cret@" + addr, "redis://:s3cret@" + addr, "postgres://app:s3cret@" + addr + "/db", "mysql://app:s3cret@" + addr + "/db"} {
+	for _, url := range []string{"zk://app:s3cret@" + addr, "etcd://app:s3cret@" + addr, "redis://:s3cret@" + addr, "postgres://app:s3cret@" + addr + "/db", "mysql://app:s3cret@" + addr + "/db"} {
 		if _, err := Open(t.Context(), url); !errors.Is(err, lock.ErrUnavailable) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%s: error = %v, want ErrUnavailable", url, err)
 		}
@@ -74,7 +78,7 @@ func FuzzPassword(f *testing.F) {
 		f.Add(around, around)
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
-		for _, scheme := range []string{"zk", "redis", "postgres", "mysql"} {
+		for _, scheme := range []string{"zk", "etcd", "redis", "postgres", "mysql"} {
 			rest, _, err := splitOptions(scheme + "://app:" + before + secret + after + "@127.0.0.1/0")
 			if err == nil {
 				backend, failure := newBackend(rest)
@@ -87,4 +91,18 @@ func FuzzPassword(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestOnlyTheEtcdBackendLinksEtcdAndGRPC(t *testing.T) {
+	linksEtcd := func(packages ...string) bool {
+		linked, err := exec.CommandContext(t.Context(), "go", append([]string{"list", "-deps"}, packages...)...).Output()
+		clustertest.Check(t, err)
+		return strings.Contains(string(linked), "go.etcd.io/") || strings.Contains(string(linked), "google.golang.org/grpc")
+	}
+	if linksEtcd("..", "../zookeeper", "../redis", "../sql", "../memory", "../fence", "../lockprom") {
+		t.Error("a package other than dial and etcd depends on etcd or gRPC")
+	}
+	if !linksEtcd("../etcd") {
+		t.Error("the check does not see etcd even in its own backend")
+	}
 }

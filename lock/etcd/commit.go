@@ -1,0 +1,108 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
+)
+
+// perTxn is how many changes share a transaction. A Join takes two operations, and a stock
+// server allows 128, of which a nested transaction needs one more. The largest is far below its 1.5 MiB.
+const perTxn = 63
+
+var errSlotInUse = errors.New("etcd: the claim's key was there already")
+
+// step is a change on its way to the server.
+type step struct {
+	driver.Change
+	claim   own
+	outcome *driver.Outcome
+}
+
+// Commit sends the changes as one transaction, or as a few if they are many.
+// A Join lists its queue in the same transaction.
+func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Outcome {
+	outcomes := make([]driver.Outcome, len(changes))
+	steps := make([]step, 0, len(changes))
+	for i, c := range changes {
+		claim, known := l.slots.find(c.ID)
+		switch {
+		case c.Op == driver.Join:
+			claim = l.slots.take(l.folder(c.Name)+strconv.FormatInt(int64(l.id), 16)+".", c)
+		case !known && c.Op == driver.Leave:
+			continue
+		case !known || claim.serial == 0 && c.Op != driver.Leave:
+			outcomes[i].Err = driver.ErrGone
+			continue
+		}
+		steps = append(steps, step{c, claim, &outcomes[i]})
+	}
+	for group := range slices.Chunk(steps, perTxn) {
+		l.send(ctx, group)
+	}
+	return outcomes
+}
+
+// send commits steps together. If the server refuses, it halves them until the step at fault stands alone.
+func (l *lease) send(ctx context.Context, steps []step) {
+	ops := make([]clientv3.Op, 0, 2*len(steps))
+	for _, s := range steps {
+		ops = l.appendOps(ops, s)
+	}
+	done, err := l.txn(ctx, nil, ops...)
+	switch refused := errors.Is(err, driver.ErrRefused); {
+	case err == nil:
+		answers := done.Responses
+		for _, s := range steps {
+			answers = l.settle(s, done.Header.GetRevision(), answers)
+		}
+		return
+	case refused && len(steps) > 1:
+		l.send(ctx, steps[:len(steps)/2])
+		l.send(ctx, steps[len(steps)/2:])
+		return
+	case !refused:
+		l.slots.retireAll()
+	}
+	for _, s := range steps {
+		s.outcome.Err = err
+	}
+}
+
+func (l *lease) appendOps(ops []clientv3.Op, s step) []clientv3.Op {
+	if s.Op == driver.Leave {
+		return append(ops, clientv3.OpDelete(s.claim.slot, clientv3.WithRange(slotEnd(s.claim.slot))))
+	}
+	put := clientv3.OpPut(s.claim.key, claimValue(s.Change, s.claim.joined), clientv3.WithLease(l.id))
+	if s.Op == driver.Join {
+		return append(ops, put, clientv3.OpGet(l.folder(s.Name), clientv3.WithPrefix()))
+	}
+	stillQueued := clientv3.Compare(clientv3.CreateRevision(s.claim.key), "=", s.claim.serial)
+	return append(ops, clientv3.OpTxn([]clientv3.Cmp{stillQueued}, []clientv3.Op{put}, nil))
+}
+
+// settle sets a step's outcome from the answers to its operations, and returns the answers that follow.
+func (l *lease) settle(s step, revision int64, answers []*pb.ResponseOp) []*pb.ResponseOp {
+	switch {
+	case s.Op == driver.Join:
+		queue := parseQueue(l.folder(s.Name), answers[1].GetResponseRange().GetKvs())
+		if ahead, created := claimsBefore(queue, revision); created {
+			l.slots.landed(s.claim, revision)
+			*s.outcome = driver.Outcome{Serial: revision, Listed: true, Ahead: ahead}
+		} else { // a restore brought an earlier claim back, and this one must not inherit its place
+			s.outcome.Err = errSlotInUse
+		}
+		return answers[2:]
+	case s.Op == driver.Leave:
+		l.slots.free(s.claim)
+	case !answers[0].GetResponseTxn().GetSucceeded():
+		s.outcome.Err = driver.ErrGone
+	}
+	return answers[1:]
+}

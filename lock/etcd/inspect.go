@@ -1,0 +1,109 @@
+package etcd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
+)
+
+// page is how many keys Names reads at once.
+const page = 1000
+
+// Names implements [driver.Lister].
+func (b *Backend) Names(ctx context.Context, prefix string) ([]string, error) {
+	names := make(map[string]bool)
+	prefix = b.config.Prefix + prefix
+	rest := clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix))
+	for from := max(prefix, "\x00"); ; {
+		found, err := b.get(ctx, from, rest, clientv3.WithLimit(page))
+		if err != nil {
+			return nil, err
+		}
+		for _, kv := range found.Kvs {
+			end := bytes.LastIndexByte(kv.Key, '/')
+			// A name never starts with a slash: such keys are for another root.
+			if _, ok := parseClaim(kv); ok && end >= len(prefix) && kv.Key[len(b.config.Prefix)] != '/' {
+				names[string(kv.Key[len(b.config.Prefix):end])] = true
+			}
+			from = string(kv.Key) + "\x00"
+		}
+		if !found.More {
+			return slices.Collect(maps.Keys(names)), nil
+		}
+	}
+}
+
+// Inspect implements [driver.Lister].
+func (b *Backend) Inspect(ctx context.Context, name string) ([]driver.Record, error) {
+	var found *clientv3.GetResponse
+	err := b.callAny(ctx, func(ctx context.Context, c *connection) (err error) {
+		found, err = c.Get(ctx, b.folder(name), clientv3.WithPrefix())
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return parseQueue(b.folder(name), found.Kvs), nil
+}
+
+// Break leaves its mark under the owner's lease, where the owner's Claims finds it.
+func (l *lease) Break(ctx context.Context, _, handle string) error {
+	key, written := parseHandle(handle)
+	found, err := l.get(ctx, key)
+	if err != nil || len(found.Kvs) == 0 {
+		return err
+	}
+	op := clientv3.OpPut(slotOf(key)+brokenSuffix, "", clientv3.WithLease(clientv3.LeaseID(found.Kvs[0].Lease)))
+	if claim, _ := parseClaim(found.Kvs[0]); claim.Foreign {
+		op = clientv3.OpDelete(key)
+	}
+	if _, err = l.txn(ctx, unchanged(key, written), op); errors.Is(err, driver.ErrExpired) {
+		return nil // the owner's lease, and not ours
+	}
+	return err
+}
+
+func (l *lease) Diagnose(ctx context.Context) (findings []driver.Finding, err error) {
+	var state *pb.StatusResponse
+	var members *clientv3.MemberListResponse
+	err = l.call(ctx, func(ctx context.Context, c *connection) (err error) {
+		if members, err = c.MemberList(ctx); err == nil {
+			// The client's own Status would open a second connection.
+			state, err = pb.NewMaintenanceClient(c.ActiveConnection()).Status(ctx, new(pb.StatusRequest))
+		}
+		return err
+	})
+	if errors.Is(err, driver.ErrRefused) {
+		return []driver.Finding{{Problem: "the cluster's state was not checked: " + err.Error(), Remedy: "run this check as a user with the role root"}}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, problem := range state.Errors {
+		findings = append(findings, driver.Finding{
+			Problem: "etcd reports: " + problem,
+			Remedy:  "for NOSPACE, set --auto-compaction-retention, and run etcdctl compact, defrag and alarm disarm",
+		})
+	}
+	if len(members.Members) > 1 && revokesWhenDeposed(state.Version) {
+		findings = append(findings, driver.Finding{
+			Problem: "in etcd " + state.Version + ", a leader that was stalled for longer than a lease can revoke leases that are alive",
+			Remedy:  "upgrade to 3.4.31, 3.5.13 or later, and guard writes with fencing tokens",
+		})
+	}
+	return findings, nil
+}
+
+func revokesWhenDeposed(version string) bool {
+	var minor, patch int
+	_, err := fmt.Sscanf(version, "3.%d.%d", &minor, &patch)
+	return err == nil && (minor < 4 || minor == 4 && patch < 31 || minor == 5 && patch < 13)
+}
