@@ -9,36 +9,50 @@ import (
 	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// page is how many keys Names reads at once.
-const page = 1000
-
-// Names implements [driver.Lister].
-func (b *Backend) Names(ctx context.Context, prefix string) ([]string, error) {
-	names := make(map[string]bool)
-	prefix = b.config.Prefix + prefix
+// scan visits the keys that start with prefix, a page at a time.
+func (b *Backend) scan(ctx context.Context, prefix string, visit func(*mvccpb.KeyValue)) error {
+	const page = 1000
 	rest := clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix))
 	for from := max(prefix, "\x00"); ; {
 		found, err := b.get(ctx, from, rest, clientv3.WithLimit(page))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, kv := range found.Kvs {
-			end := bytes.LastIndexByte(kv.Key, '/')
-			// A name never starts with a slash: such keys are for another root.
-			if _, ok := parseClaim(kv); ok && end >= len(prefix) && kv.Key[len(b.config.Prefix)] != '/' {
-				names[string(kv.Key[len(b.config.Prefix):end])] = true
-			}
-			from = string(kv.Key) + "\x00"
+			visit(kv)
 		}
 		if !found.More {
-			return slices.Collect(maps.Keys(names)), nil
+			return nil
 		}
+		from = string(found.Kvs[len(found.Kvs)-1].Key) + "\x00"
 	}
+}
+
+// Names implements [driver.Lister].
+func (b *Backend) Names(ctx context.Context, prefix string) ([]string, error) {
+	names := make(map[string]bool)
+	err := b.scan(ctx, b.config.Prefix+prefix, func(kv *mvccpb.KeyValue) {
+		key := kv.Key[len(b.config.Prefix):]
+		end := bytes.LastIndexByte(key, '/')
+		// A name never starts with a slash: such keys are under another root.
+		if _, ok := parseClaim(kv); ok && end >= len(prefix) && key[0] != '/' {
+			names[string(key[:end])] = true
+		}
+	})
+	return slices.Collect(maps.Keys(names)), err
+}
+
+// ValueNames lists the names that start with prefix and have a value.
+func (b *Backend) ValueNames(ctx context.Context, prefix string) (names []string, err error) {
+	folder := b.valueKey("")
+	err = b.scan(ctx, folder+prefix, func(kv *mvccpb.KeyValue) { names = append(names, string(kv.Key[len(folder):])) })
+	return names, err
 }
 
 // Inspect implements [driver.Lister].

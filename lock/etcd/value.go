@@ -21,8 +21,9 @@ func valueOf(found *clientv3.GetResponse) driver.Value {
 	return driver.Value{Data: found.Kvs[0].Value, Version: found.Kvs[0].ModRevision}
 }
 
-func (l *lease) Load(ctx context.Context, name string) (driver.Value, error) {
-	found, err := l.get(ctx, l.valueKey(name))
+// Load reads a value, as [driver.Values] describes. It needs no lease.
+func (b *Backend) Load(ctx context.Context, name string) (driver.Value, error) {
+	found, err := b.get(ctx, b.valueKey(name))
 	if err != nil {
 		return driver.Value{}, err
 	}
