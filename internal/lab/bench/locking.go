@@ -25,6 +25,7 @@ type lockServer struct {
 func lockingWorkloads() []Workload {
 	var (
 		zk       = zooKeeperServer("ZooKeeper", 1, 0)
+		etcd     = lockServer{about: "etcd", start: startEtcd}
 		redis    = redisServer("Redis with a sync for each write")
 		unsynced = redisServer("Redis that keeps nothing on disk", "appendonly no")
 		postgres = lockServer{about: "PostgreSQL", start: startPostgres}
@@ -45,6 +46,10 @@ func lockingWorkloads() []Workload {
 		zk.workload("zk/8x1", apart),
 		zk.workload("zk/multi-3", crowd{clients: 1, workers: 1, names: oneName, together: 3}),
 		zk.workload("zk/multi-100", crowd{clients: 1, workers: 1, names: oneName, together: 100}),
+		etcd.workload("etcd/one-name", packed),
+		etcd.workload("etcd/name-each", spread),
+		etcd.workload("etcd/1x1", lone),
+		etcd.workload("etcd/8x1", apart),
 		redis.workload("redis/one-name", packed),
 		redis.workload("redis/name-each", spread),
 		redis.workload("redis/1x1", lone),

@@ -14,7 +14,7 @@ import (
 // contenders are the recipes, and the plain mutex is the one to compare with.
 func recipeWorkloads() []Workload {
 	var workloads []Workload
-	for _, backend := range []string{"memory", "zk", "redis", "postgres", "mysql"} {
+	for _, backend := range []string{"memory", "zk", "etcd", "redis", "postgres", "mysql"} {
 		workloads = append(workloads, Workload{
 			Name: "recipes/" + backend, About: "each recipe, on one name; 4 x 16 workers unless it says otherwise", Unit: "calls",
 			Start: func(ctx context.Context, env Env) ([]Contender, error) { return startRecipes(ctx, env, backend) },

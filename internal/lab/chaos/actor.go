@@ -21,6 +21,7 @@ import (
 	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/dial"
 	"github.com/ticketlock/ticketlock/lock/driver"
+	"github.com/ticketlock/ticketlock/lock/etcd"
 	"github.com/ticketlock/ticketlock/lock/memory"
 	"github.com/ticketlock/ticketlock/lock/redis"
 	"github.com/ticketlock/ticketlock/lock/sql"
@@ -80,6 +81,8 @@ func backendAt(url string) (driver.Backend, error) {
 	switch scheme, _, _ := strings.Cut(url, ":"); scheme {
 	case "zk":
 		return zookeeper.FromURL(url)
+	case "etcd":
+		return etcd.FromURL(url)
 	case "redis":
 		return redis.FromURL(url)
 	case "memory":

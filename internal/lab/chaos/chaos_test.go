@@ -131,10 +131,10 @@ func TestSetUpThatFailsOnceIsRepeated(t *testing.T) {
 func TestBadChoiceIsNamed(t *testing.T) {
 	t.Parallel()
 	for want, spoil := range map[string]func(*chaos.Config){
-		`no scenario "etcd": choose from zookeeper, `: func(c *chaos.Config) { c.Scenarios = []string{"etcd"} },
-		`no fault "leader-kill": choose from client-`: func(c *chaos.Config) { c.Faults = []string{"leader-kill"} },
-		`no bug "typo" to plant`:                      func(c *chaos.Config) { c.Bug = "typo" },
-		"duration must be above zero":                 func(c *chaos.Config) { c.Duration = 0 },
+		`no scenario "consul": choose from zookeeper, `: func(c *chaos.Config) { c.Scenarios = []string{"consul"} },
+		`no fault "leader-kill": choose from client-`:   func(c *chaos.Config) { c.Faults = []string{"leader-kill"} },
+		`no bug "typo" to plant`:                        func(c *chaos.Config) { c.Bug = "typo" },
+		"duration must be above zero":                   func(c *chaos.Config) { c.Duration = 0 },
 	} {
 		config := configFor(t, "embedded")
 		spoil(&config)

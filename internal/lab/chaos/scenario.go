@@ -27,6 +27,7 @@ const (
 func scenarios() []scenario {
 	return []scenario{
 		{"zookeeper", 4 * time.Second, long, 3, 3, (*episode).deployZooKeeper}, // the shortest lease that a stock server grants
+		{"etcd", 4 * time.Second, long, 3, 2, (*episode).deployEtcd},
 		{"redis", lease, long, 3, 2, (*episode).deployRedis},
 		{"postgres", lease, long, 3, 2, (*episode).deployPostgres},
 		{"mysql", lease, long, 3, 0, (*episode).deployMySQL},
@@ -92,7 +93,19 @@ func (e *episode) deployZooKeeper(ctx context.Context) error {
 			return err
 		})
 	}
-	e.targets.Ensemble, e.lock = z, service{z.URL() + "/chaos", z.Addrs()}
+	e.targets.Quorum, e.lock = faults.OfZooKeeper(z), service{z.URL() + "/chaos", z.Addrs()}
+	return e.storeInRedisOnDisk(ctx)
+}
+
+func (e *episode) deployEtcd(ctx context.Context) error {
+	group, err := e.cluster.Etcd(ctx, cluster.EtcdOptions{Members: 3})
+	if err != nil {
+		return err
+	}
+	for _, m := range group.Members {
+		e.addServer(m.Process, m.Restart, m.Ready)
+	}
+	e.targets.Quorum, e.lock = faults.OfEtcd(group), service{group.URL() + "/chaos", group.Addrs()}
 	return e.storeInRedisOnDisk(ctx)
 }
 

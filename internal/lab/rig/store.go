@@ -12,7 +12,7 @@ import (
 func Stores() []string { return []string{"sqlite", "redis", "postgres"} }
 
 // StartStore returns the URL of a new and empty store: one of [Stores], or
-// "zk", "mysql" or "memory", which keep only locks.
+// "zk", "etcd", "mysql" or "memory", which keep only locks.
 func StartStore(ctx context.Context, c *cluster.Cluster, kind string) (string, error) {
 	switch kind {
 	case "memory":
@@ -26,6 +26,8 @@ func StartStore(ctx context.Context, c *cluster.Cluster, kind string) (string, e
 		return urlOf(c.Postgres(ctx, cluster.PostgresOptions{Settings: []string{"max_connections=400"}}))
 	case "zk":
 		return urlOf(c.ZooKeeper(ctx, cluster.ZooKeeperOptions{Optimize: true}))
+	case "etcd":
+		return urlOf(c.Etcd(ctx, cluster.EtcdOptions{}))
 	case "mysql":
 		return urlOf(c.MariaDB(ctx, cluster.MariaDBOptions{Flags: []string{"--max-connections=400"}}))
 	}

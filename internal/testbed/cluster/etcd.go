@@ -55,7 +55,7 @@ func (c *Cluster) Etcd(ctx context.Context, opts EtcdOptions) (*Etcd, error) {
 		return nil, err
 	}
 	for i, m := range e.Members {
-		command := Command{Name: fmt.Sprint("etcd-", i+1), Path: program, Args: append(e.arguments(i), opts.Flags...), Dir: m.dir, Ready: m.ready}
+		command := Command{Name: fmt.Sprint("etcd-", i+1), Path: program, Args: append(e.arguments(i), opts.Flags...), Dir: m.dir, Ready: m.Ready}
 		if m.Process, err = c.spawn(command); err != nil {
 			return nil, err
 		}
@@ -235,7 +235,8 @@ func (m *EtcdMember) Metric(ctx context.Context, name string) (float64, error) {
 	return 0, fmt.Errorf("etcd has no metric %s", name)
 }
 
-func (m *EtcdMember) ready(ctx context.Context) error {
+// Ready fails unless the member knows a leader.
+func (m *EtcdMember) Ready(ctx context.Context) error {
 	if known, err := m.Metric(ctx, "etcd_server_has_leader"); err != nil || known == 0 {
 		return cmp.Or(err, errors.New("it knows no leader"))
 	}

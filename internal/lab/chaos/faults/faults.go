@@ -16,9 +16,9 @@ type Targets struct {
 	Lockers, Replicas []*cluster.Process
 	Servers           []Server
 	Routes            []Route
-	Ensemble          *cluster.ZooKeeper // if there is one, its members are among the Servers
-	Disk              *cluster.Disk      // of the last server, if its power can be cut
-	Embedded          *cluster.Process   // the replica that is its own store, if any
+	Quorum            *Quorum          // if there is one, its members are among the Servers
+	Disk              *cluster.Disk    // of the last server, if its power can be cut
+	Embedded          *cluster.Process // the replica that is its own store, if any
 }
 
 // A Server is a lock server or a store.
@@ -79,8 +79,8 @@ func (s *Targets) Faults() (all []Fault) {
 	if len(s.Servers) > 0 {
 		all = append(all, serverFaults(s.Servers)...)
 	}
-	if s.Ensemble != nil {
-		all = append(all, ensembleFaults(s.Ensemble)...)
+	if s.Quorum != nil {
+		all = append(all, s.Quorum.faults()...)
 	}
 	if s.Disk != nil {
 		all = append(all, powerCut(s.Disk, s.Servers[len(s.Servers)-1]))

@@ -39,41 +39,6 @@ func powerCut(disk *cluster.Disk, s Server) Fault {
 	}}
 }
 
-func ensembleFaults(z *cluster.ZooKeeper) []Fault {
-	member := func(kind string, find func(context.Context) (*cluster.ZooKeeperServer, error), inject func(context.Context, *cluster.ZooKeeperServer) (Active, error)) Fault {
-		return Fault{kind, Servers, func(ctx context.Context, _ *rand.Rand) (Active, error) {
-			s, err := find(ctx)
-			if err != nil {
-				return Active{}, err
-			}
-			return inject(ctx, s)
-		}}
-	}
-	cutOff := func(_ context.Context, s *cluster.ZooKeeperServer) (Active, error) {
-		return Active{Target: s.Name(), Heal: func(context.Context) error { return z.Heal() }}, z.Isolate(s)
-	}
-	whole := []*cluster.ZooKeeper{z}
-	return []Fault{
-		member("follower-cut-off", z.Follower, cutOff),
-		member("leader-cut-off", z.Leader, cutOff),
-		member("leader-kill", z.Leader, func(ctx context.Context, s *cluster.ZooKeeperServer) (Active, error) { return Kill(ctx, s.Process) }),
-		on("rolling-restart", Servers, whole, restartInTurn),
-		on("ensemble-kill", Servers, whole, func(context.Context, *cluster.ZooKeeper) (Active, error) {
-			z.Kill()
-			return Active{Target: "zookeeper", Heal: z.Restart}, nil
-		}),
-	}
-}
-
-func restartInTurn(ctx context.Context, z *cluster.ZooKeeper) (Active, error) {
-	for _, s := range z.Servers {
-		if err := s.Restart(ctx); err != nil {
-			return Active{}, err
-		}
-	}
-	return Active{Target: "zookeeper", Heal: Over}, nil
-}
-
 // Over heals a fault that ends by itself.
 func Over(context.Context) error { return nil }
 
