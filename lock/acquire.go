@@ -17,10 +17,11 @@ type request struct {
 	client    *Client
 	name      string
 	shape     driver.Shape
-	note      []byte // instead of the client's
-	private   bool   // needs a claim of its own
-	reentrant bool   // may enter a hold that the context carries
-	invalid   error  // what is wrong with the recipe's arguments
+	note      []byte        // instead of the client's
+	waitLimit time.Duration // zero for none
+	private   bool          // needs a claim of its own
+	reentrant bool          // may enter a hold that the context carries
+	invalid   error         // what is wrong with the recipe's arguments
 }
 
 func (r request) lock(ctx context.Context) (*Hold, error) {
@@ -31,11 +32,16 @@ func (r request) tryLock(ctx context.Context) (*Hold, error) {
 	return r.acquire(ctx, context.WithoutCancel(ctx), true)
 }
 
-func (r request) do(ctx context.Context, work func(context.Context) error) error {
-	h, err := r.acquire(ctx, ctx, false)
+func (r request) do(ctx context.Context, try bool, work func(context.Context) error) error {
+	h, err := r.acquire(ctx, ctx, try)
 	if err != nil {
 		return err
 	}
+	return h.do(work)
+}
+
+// do gives work the context of a hold that was requested with the caller's as its parent.
+func (h *Hold) do(work func(context.Context) error) error {
 	h.scoped = true
 	return run(&h.ctx, work, h.Unlock)
 }
@@ -65,6 +71,19 @@ func (r request) acquire(ctx, parent context.Context, try bool) (h *Hold, err er
 			}
 			trace.Waited(r.name, time.Since(start), err)
 		}(time.Now())
+	}
+	if start := r.client.spans; start != nil {
+		_, endWait := start(ctx, "wait", r.name)
+		defer func() {
+			if endWait(err); err == nil {
+				h.ctx.Context, h.endSpan = start(h.ctx.Context, "hold", r.name)
+			}
+		}()
+	}
+	if r.waitLimit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, r.waitLimit)
+		defer cancel()
 	}
 	for ctx.Err() == nil {
 		if try {
@@ -157,9 +176,6 @@ func (r request) underOwnHold(innermost *Hold) (*Hold, error) {
 			return nil, ErrUpgrade
 		}
 		own = append(own, driver.Claim{Shape: h.claim.shape})
-	}
-	if err := agree(own, r.shape); err != nil {
-		return nil, err
 	}
 	if len(blockers(own, r.shape)) > 0 {
 		return nil, ErrAlreadyHeld

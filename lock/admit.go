@@ -14,6 +14,9 @@ import (
 // It returns nothing if the claim is admitted. Otherwise it returns the fewest
 // claims of which one must go before that can change: for a mutex, its predecessor.
 func blockers(ahead []driver.Claim, mine driver.Shape) []driver.Claim {
+	if mine.Kind == driver.Slots && slices.ContainsFunc(ahead, func(c driver.Claim) bool { return resized(c, mine) }) {
+		return blockersInResize(ahead, mine)
+	}
 	room := mine.Capacity - mine.Weight
 	for i, c := range slices.Backward(ahead) {
 		if c.Capacity != mine.Capacity || c.Weight > room {
@@ -23,6 +26,23 @@ func blockers(ahead []driver.Claim, mine driver.Shape) []driver.Claim {
 	for i, c := range slices.Backward(ahead) {
 		if room -= c.Weight; room < 0 {
 			return ahead[i:]
+		}
+	}
+	return nil
+}
+
+func resized(c driver.Claim, mine driver.Shape) bool {
+	return c.Kind == mine.Kind && c.Capacity != mine.Capacity
+}
+
+// blockersInResize is the rule while a semaphore's clients give different
+// capacities: the smallest counts, so that no holder's own limit is passed.
+func blockersInResize(ahead []driver.Claim, mine driver.Shape) []driver.Claim {
+	weight, capacity := mine.Weight, mine.Capacity
+	for _, c := range ahead {
+		weight, capacity = weight+c.Weight, min(capacity, c.Capacity)
+		if c.Kind != driver.Slots || weight > capacity {
+			return ahead
 		}
 	}
 	return nil
@@ -56,10 +76,10 @@ func judge(ahead []driver.Claim, mine driver.Shape) (standing, []driver.Claim) {
 	return paused, waitFor
 }
 
-// agree fails if a claim ahead is of the same recipe but another size.
+// agree fails if a member ahead waits at a barrier of another size.
 func agree(ahead []driver.Claim, mine driver.Shape) error {
 	for _, c := range ahead {
-		if c.Kind == mine.Kind && c.Capacity != mine.Capacity {
+		if mine.Kind == driver.Member && resized(c, mine) {
 			return disagreement(mine.Capacity, c.Capacity)
 		}
 	}

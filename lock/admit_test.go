@@ -8,15 +8,17 @@ import (
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// fits is the rule as first stated: the weights up to and including mine fit one capacity.
+// fits is the rule as first stated: the weights up to and including mine fit
+// every capacity, and only the claims of a semaphore may differ in theirs.
 func fits(ahead []driver.Claim, mine driver.Shape) bool {
-	load := mine.Weight
+	load, least := mine.Weight, mine.Capacity
 	for _, c := range ahead {
-		if load += c.Weight; c.Capacity != mine.Capacity {
+		if c.Capacity != mine.Capacity && (c.Kind != driver.Slots || mine.Kind != driver.Slots) {
 			return false
 		}
+		load, least = load+c.Weight, min(least, c.Capacity)
 	}
-	return load <= mine.Capacity
+	return load <= least
 }
 
 func TestBlockersAreEnoughToWatch(t *testing.T) {
@@ -25,6 +27,7 @@ func TestBlockersAreEnoughToWatch(t *testing.T) {
 	mixes := [][]driver.Shape{
 		{slots(1), slots(1), slots(2), slots(5)},
 		{driver.Reader.Shape(), driver.Reader.Shape(), driver.Writer.Shape()},
+		{slots(1), slots(2), {Kind: driver.Slots, Weight: 1, Capacity: 3}, {Kind: driver.Slots, Weight: 1, Capacity: 9}, driver.Mutex.Shape()},
 		{driver.Reader.Shape(), driver.Mutex.Shape(), slots(1)},
 	}
 	for range 20_000 {

@@ -45,7 +45,7 @@ func (b *Barrier) Wait(ctx context.Context) error {
 		client:  c,
 		name:    name,
 		shape:   driver.Shape{Kind: driver.Member, Capacity: b.size},
-		note:    ownerNote(c.label, seat),
+		note:    owner{Label: c.label, Seat: seat}.note(),
 		private: true,
 		invalid: checkRange("size", b.size, maxBarrier),
 	}

@@ -24,7 +24,7 @@ import (
 //   - It is in lease.claims until it is gone. A lost lease has no claims.
 //   - Its line and lease never change. Only moveTo changes its state.
 //
-// All methods but watch, look and awaitGone need the client's mutex. Those named
+// All methods but watch, look, showHost and awaitGone need the client's mutex. Those named
 // on... are the events that drive a claim. Each ends with one call of
 // [line.update], which starts no further event.
 type claim struct {
@@ -46,6 +46,8 @@ type claim struct {
 	holds    []*Hold
 	lowered  chan struct{} // made by a downgrade, and closed when the server has done it
 	eviction *time.Timer   // makes a revoked claim leave even if nobody unlocks it
+	evictAt  time.Time     // when eviction fires
+	void     bool          // it was revoked for a cause that lets others in at once
 
 	// Set on its way out.
 	rejected bool          // the server refused its Join
@@ -87,6 +89,9 @@ func (cl *claim) moveTo(next claimState) {
 	if next == held {
 		ln.held++
 	}
+	if ln.shape.Kind == driver.Candidate {
+		cl.trackTerm(next)
+	}
 	if next >= held && ln.pending == cl {
 		ln.pending = nil
 	}
@@ -99,6 +104,14 @@ func (cl *claim) moveTo(next claimState) {
 		close(cl.done)
 	}
 	cl.state = next
+}
+
+func (cl *claim) trackTerm(next claimState) {
+	if terms := cl.line.client.terms; next == held {
+		terms[cl.line.name] = cl
+	} else if terms[cl.line.name] == cl {
+		delete(terms, cl.line.name)
+	}
 }
 
 // Step 1: join the queue.
@@ -152,6 +165,9 @@ func (cl *claim) onJoined(outcome driver.Outcome) {
 	default:
 		cl.moveTo(queued)
 		cl.serial = outcome.Serial
+		if cl.shape.Kind == driver.Candidate {
+			cl.lease.workers.Go(cl.showHost)
+		}
 		var waitFor []driver.Claim
 		if outcome.Listed {
 			waitFor = cl.admitOrWait(outcome.Ahead)
@@ -355,6 +371,7 @@ func (cl *claim) awaitGone(ctx context.Context) error {
 // If it has waiters they claim again, unless the cause is a refusal.
 func (cl *claim) onRevoked(cause error) []*Hold {
 	defer cl.line.update()
+	cl.void = cl.void || !errors.Is(cause, errBroken)
 	switch {
 	case cl.state < held && errors.Is(cause, ErrRefused):
 		cl.line.fail(cause)
@@ -362,6 +379,7 @@ func (cl *claim) onRevoked(cause error) []*Hold {
 		cl.leave()
 	case cl.state < leaving && cl.eviction == nil:
 		cl.moveTo(draining)
+		cl.evictAt = time.Now().Add(cl.lease.ttl)
 		cl.eviction = time.AfterFunc(cl.lease.ttl, func() {
 			cl.lease.client.mu.Lock()
 			defer cl.lease.client.mu.Unlock()

@@ -31,8 +31,9 @@ type Client struct {
 	mu      sync.Mutex
 	lease   *lease // the latest, which may be lost
 	lines   map[lineKey]*line
-	private uint64 // counts private lines
-	failure error  // the backend's last failure, until it next succeeds
+	terms   map[string]*claim // our claims that lead an election, by its name
+	private uint64            // counts private lines
+	failure error             // the backend's last failure, until it next succeeds
 	busy    busyHints
 }
 
@@ -53,12 +54,18 @@ func New(ctx context.Context, backend driver.Backend, options ...Option) (*Clien
 	c := &Client{
 		config:  config,
 		backend: backend,
-		note:    ownerNote(config.label, seat{}),
+		note:    owner{Label: config.label}.note(),
 		seats:   newSeats(),
 		lines:   make(map[lineKey]*line),
+		terms:   make(map[string]*claim),
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.closing = sync.OnceValue(c.close)
+	if c.lazy {
+		c.lease = c.noLease()
+		c.workers.Go(func() { c.keepLeases(c.nextLease(timing{c.ttl})) })
+		return c, nil
+	}
 	first, err := c.openLease(ctx)
 	if err != nil {
 		c.end(ErrClosed)
@@ -95,6 +102,9 @@ func (c *Client) close() error {
 
 // TTL is the length of lease that the backend granted.
 func (c *Client) TTL() time.Duration { return c.timing().ttl }
+
+// RequestedTTL is the length of lease that the client asks for.
+func (c *Client) RequestedTTL() time.Duration { return c.ttl }
 
 // Margin is how long a holder has to stop: the time between the end of a hold's
 // context for want of a renewal and the earliest grant to someone else.
@@ -182,6 +192,9 @@ func (c *Client) report(problem string, err error) {
 // announceLoss logs and traces holds that have just been lost. The mutex must not be held.
 func (c *Client) announceLoss(holds []*Hold) {
 	for _, h := range holds {
+		if isHostName(h.Name()) {
+			continue
+		}
 		c.log.Warn("lock lost", "name", h.Name(), "token", h.token, "cause", h.lost)
 		if c.trace != nil {
 			c.trace.Lost(h.Name())

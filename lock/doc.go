@@ -1,5 +1,5 @@
-// Package lock provides distributed locks on ZooKeeper, Redis, PostgreSQL and
-// MySQL, and in one process, behind one API.
+// Package lock provides distributed locks on ZooKeeper, etcd, Redis, PostgreSQL
+// and MySQL, and in one process, behind one API.
 //
 //	locks, err := dial.Open(ctx, "zk://127.0.0.1:2181")
 //	...
@@ -34,4 +34,5 @@
 // A name is 1 to 512 bytes of UTF-8 in at most 32 parts separated by slashes,
 // such as "orders/42". A part is not empty, "." or "..", and has no control
 // characters. Names are compared byte for byte, and "a" and "a/b" are unrelated.
+// [EscapeName] makes a part of any text. Names under "ticketlock-hosts/" are the library's own.
 package lock

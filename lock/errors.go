@@ -17,7 +17,7 @@ var (
 	ErrAlreadyHeld = errors.New("lock is already held under this context")
 	// ErrUpgrade means that a write lock was requested under a read lock of the same name.
 	ErrUpgrade = errors.New("a read lock cannot be upgraded: unlock it first")
-	// ErrCapacity means that clients disagree on the size of a semaphore, latch or barrier.
+	// ErrCapacity means that clients disagree on the size of a latch or barrier.
 	ErrCapacity = errors.New("clients disagree on the capacity")
 	// ErrInvalid means that a name, option or argument makes no sense.
 	ErrInvalid = errors.New("invalid")

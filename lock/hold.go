@@ -19,6 +19,7 @@ type Hold struct {
 	kind    driver.Kind
 	outer   *Hold       // the hold under whose context this one was requested
 	granted time.Time   // set only for a trace
+	endSpan func(error) // set only with spans
 	ctx     holdContext // ends with the hold
 	scoped  bool        // ctx is the one that Do gives to its work, so it also ends with Do's
 
@@ -26,7 +27,8 @@ type Hold struct {
 	unscope  sync.Once
 	unscoped context.Context
 
-	over atomic.Bool // it is lost or unlocked
+	over    atomic.Bool // it is lost or unlocked
+	overdue atomic.Bool // its context has seen the deadline pass, which a late renewal must not undo
 
 	// Guarded by the client's mutex.
 	index    int            // in claim.holds
@@ -47,6 +49,14 @@ func (h *Hold) client() *Client { return h.claim.lease.client }
 func Held(ctx context.Context) *Hold {
 	h, _ := ctx.Value(heldKey{}).(*Hold)
 	return h
+}
+
+// WithoutHolds returns a context that ends with ctx, but carries none of its
+// holds. Give it to a goroutine that must queue for a lock that its parent holds,
+// and not enter it or fail with [ErrAlreadyHeld]. If the goroutine is to outlast
+// that hold, pass the result through [context.WithoutCancel].
+func WithoutHolds(ctx context.Context) context.Context {
+	return context.WithValue(ctx, heldKey{}, (*Hold)(nil))
 }
 
 // Name is the name of the lock.
@@ -72,10 +82,27 @@ func (h *Hold) Token() int64 { return h.token }
 // Remaining is how long the hold is sure to last if its lease is never renewed
 // again, unless it is broken. It is 0 once the hold is lost or unlocked.
 func (h *Hold) Remaining() time.Duration {
-	if h.over.Load() {
+	if h.over.Load() || h.overdue.Load() {
 		return 0
 	}
 	return max(0, h.claim.lease.remaining())
+}
+
+// Grace is how long others are sure to be kept out, unless the hold is unlocked.
+// After a loss it is the time left to stop in: up to a lease after a break, up
+// to the margin for want of a renewal, and otherwise none.
+func (h *Hold) Grace() time.Duration {
+	cl, l := h.claim, h.claim.lease
+	l.client.mu.Lock()
+	defer l.client.mu.Unlock()
+	if cause := context.Cause(l.ctx); h.unlocked || cl.void || cause != nil && !errors.Is(cause, errNotRenewed) {
+		return 0
+	}
+	grace := l.remaining() + l.margin()
+	if cl.eviction != nil {
+		grace = min(grace, time.Until(cl.evictAt))
+	}
+	return max(0, grace)
 }
 
 // Unlock ends the hold's context and frees the lock. Calling it again does no harm.
@@ -122,7 +149,7 @@ func (h *Hold) release() bool {
 		return h.last
 	}
 	now := time.Now()
-	overdue := h.lost == nil && !h.claim.lease.alive(now)
+	overdue := h.lost == nil && (h.overdue.Load() || !h.claim.lease.alive(now))
 	if overdue {
 		h.lost = errNotRenewed
 	}
@@ -135,6 +162,9 @@ func (h *Hold) release() bool {
 	}
 	if !h.granted.IsZero() {
 		c.trace.Unlocked(h.Name(), now.Sub(h.granted))
+	}
+	if h.endSpan != nil {
+		h.endSpan(h.lost)
 	}
 	return h.last
 }
@@ -173,6 +203,7 @@ type holdContext struct {
 
 func (c *holdContext) endIfOverdue() {
 	if c.hold.claim.lease.remaining() <= 0 {
+		c.hold.overdue.Store(true)
 		c.cancel(errNotRenewed)
 	}
 }

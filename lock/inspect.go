@@ -36,7 +36,8 @@ type Claim struct {
 	Token int64
 	// Age is the time since the claim joined the queue.
 	Age time.Duration
-	// Host and PID are unknown for a candidate or a foreign claim. Label is then its id or its data.
+	// Host and PID are unknown for a foreign claim, and for a candidate in its first
+	// second. Label is a candidate's id, or a foreign claim's data.
 	Host    string
 	PID     int
 	Label   string
@@ -54,11 +55,15 @@ type owner struct {
 	PID   int    `json:"pid"`
 	Label string `json:"label,omitempty"`
 	Seat  seat   `json:"seat,omitzero"` // of a barrier's member
+	// Candidate is the serial of the candidate whose host this is: see [claim.showHost].
+	Candidate int64 `json:"candidate,omitempty"`
 }
 
-func ownerNote(label string, at seat) []byte {
-	host, _ := os.Hostname() // a claim is as good without it
-	note, _ := json.Marshal(owner{host, os.Getpid(), label, at})
+// note adds this process's host and id, and encodes it all.
+func (o owner) note() []byte {
+	o.Host, _ = os.Hostname() // a claim is as good without it
+	o.PID = os.Getpid()
+	note, _ := json.Marshal(o)
 	return note
 }
 
@@ -72,6 +77,11 @@ func ownerOf(r driver.Record) (who owner) {
 
 // Names lists, sorted, the names that start with prefix and are held or awaited.
 func (c *Client) Names(ctx context.Context, prefix string) ([]string, error) {
+	names, err := c.list(ctx, prefix, func(ctx context.Context, remote driver.Lease) ([]string, error) { return remote.Names(ctx, prefix) })
+	return slices.DeleteFunc(names, isHostName), err
+}
+
+func (c *Client) list(ctx context.Context, prefix string, read func(context.Context, driver.Lease) ([]string, error)) ([]string, error) {
 	if prefix != "" && CheckName(prefix) != nil {
 		if err := CheckName(prefix + "x"); err != nil { // "a/" is no name, but names start with it
 			return nil, failed("list", prefix, err)
@@ -79,7 +89,7 @@ func (c *Client) Names(ctx context.Context, prefix string) ([]string, error) {
 	}
 	var names []string
 	err := c.retryWithin(ctx, listWithin, func(ctx context.Context, remote driver.Lease) (err error) {
-		names, err = remote.Names(ctx, prefix)
+		names, err = read(ctx, remote)
 		return err
 	})
 	slices.Sort(names)
@@ -89,7 +99,11 @@ func (c *Client) Names(ctx context.Context, prefix string) ([]string, error) {
 // Inspect returns a name's holders and then its waiters, in order.
 func (c *Client) Inspect(ctx context.Context, name string) ([]Claim, error) {
 	records, err := c.records(ctx, name)
-	return describe(records), failed("inspect", name, err)
+	claims := describe(records)
+	if err == nil {
+		err = c.addHosts(ctx, name, claims)
+	}
+	return claims, failed("inspect", name, err)
 }
 
 func describe(records []driver.Record) []Claim {

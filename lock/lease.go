@@ -80,6 +80,14 @@ func (c *Client) newLease(ctx context.Context) (*lease, error) {
 	return l, nil
 }
 
+// noLease stands in for a lease until the first is open. It is lost from the start.
+func (c *Client) noLease() *lease {
+	l := &lease{timing: timing{c.ttl}, client: c}
+	l.ctx, l.end = context.WithCancelCause(context.Background())
+	l.end(errNotRenewed)
+	return l
+}
+
 // remaining is the time until the deadline.
 func (l *lease) remaining() time.Duration {
 	return time.Duration(l.deadline.Load()) - time.Since(l.opened)

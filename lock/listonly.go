@@ -10,7 +10,7 @@ import (
 
 var errListOnly = fmt.Errorf("%w: the client was opened only to list locks", ErrRefused)
 
-// listOnly is a backend whose leases serve only [driver.Lister]. If the real
+// listOnly is a backend whose leases serve only to read. If the real
 // backend can list without a lease, none is opened, and so nothing is written.
 type listOnly struct{ driver.Backend }
 
@@ -56,8 +56,15 @@ func (listOnlyLease) Ahead(context.Context, string, string) ([]driver.Claim, err
 	return nil, errListOnly
 }
 
-func (listOnlyLease) Load(context.Context, string) (driver.Value, error) {
+func (l listOnlyLease) Load(ctx context.Context, name string) (driver.Value, error) {
+	if values, ok := l.Lister.(driver.ValueLister); ok {
+		return values.Load(ctx, name)
+	}
 	return driver.Value{}, errListOnly
+}
+
+func (l listOnlyLease) ValueNames(ctx context.Context, prefix string) ([]string, error) {
+	return valueNames(ctx, l.Lister, prefix)
 }
 
 func (listOnlyLease) Await(context.Context, string, []driver.Claim) error { return errListOnly }

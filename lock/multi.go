@@ -14,18 +14,32 @@ const maxMultiNames = 1000
 // MultiMutex locks several mutexes as one. Every client takes the names in the
 // same order, so two of them cannot wait for each other.
 type MultiMutex struct {
-	client *Client
-	names  []string
+	base  request // all but the name
+	names []string
 }
 
 // MultiMutex returns a lock on 1 to 1,000 mutexes. Order and repeats do not matter.
 func (c *Client) MultiMutex(names ...string) *MultiMutex {
-	return &MultiMutex{c, slices.Compact(slices.Sorted(slices.Values(names)))}
+	return &MultiMutex{c.request("", driver.Mutex), slices.Compact(slices.Sorted(slices.Values(names)))}
+}
+
+// With is [Mutex.With]. A limit on the wait is for all the names together.
+func (m *MultiMutex) With(options ...HoldOption) *MultiMutex {
+	return &MultiMutex{m.base.with(options), m.names}
 }
 
 // Do is [Mutex.Do] for all the names.
 func (m *MultiMutex) Do(ctx context.Context, work func(ctx context.Context, hold *MultiHold) error) error {
-	h, err := m.Lock(ctx)
+	return m.do(ctx, false, work)
+}
+
+// TryDo is [Mutex.TryDo] for all the names.
+func (m *MultiMutex) TryDo(ctx context.Context, work func(ctx context.Context, hold *MultiHold) error) error {
+	return m.do(ctx, true, work)
+}
+
+func (m *MultiMutex) do(ctx context.Context, try bool, work func(context.Context, *MultiHold) error) error {
+	h, err := m.acquire(ctx, try)
 	if err != nil {
 		return err
 	}
@@ -58,6 +72,11 @@ func (m *MultiMutex) acquire(ctx context.Context, try bool) (*MultiHold, error) 
 	if err := m.check(); err != nil {
 		return nil, err
 	}
+	if limit := m.base.waitLimit; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
 	for {
 		h := &MultiHold{}
 		err := m.acquireEach(ctx, try, h)
@@ -76,7 +95,9 @@ func (m *MultiMutex) acquire(ctx context.Context, try bool) (*MultiHold, error) 
 func (m *MultiMutex) acquireEach(ctx context.Context, try bool, all *MultiHold) error {
 	parent := context.WithoutCancel(ctx)
 	for _, name := range m.names {
-		h, err := m.client.request(name, driver.Mutex).acquire(ctx, parent, try)
+		r := m.base
+		r.name = name
+		h, err := r.acquire(ctx, parent, try)
 		if err != nil {
 			return err
 		}

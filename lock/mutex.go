@@ -16,6 +16,9 @@ func (c *Client) Mutex(name string) *Mutex {
 	return &Mutex{locker{c.request(name, driver.Mutex)}}
 }
 
+// With returns a handle on the same lock whose holds have these options.
+func (m *Mutex) With(options ...HoldOption) *Mutex { return &Mutex{locker{m.request.with(options)}} }
+
 // ReentrantMutex is a [Mutex] that its holder can lock again. Goroutines have no
 // identity, so the holder is whoever passes a context derived from the hold's.
 type ReentrantMutex struct{ locker }
@@ -29,11 +32,16 @@ func (c *Client) ReentrantMutex(name string) *ReentrantMutex {
 	return &ReentrantMutex{locker{r}}
 }
 
+// With is [Mutex.With].
+func (m *ReentrantMutex) With(options ...HoldOption) *ReentrantMutex {
+	return &ReentrantMutex{locker{m.request.with(options)}}
+}
+
 func (c *Client) request(name string, kind driver.Kind) request {
 	return request{client: c, name: name, shape: kind.Shape()}
 }
 
-// locker has the three ways to take a lock.
+// locker has the four ways to take a lock.
 type locker struct{ request request }
 
 // Do waits for the lock, calls work, and unlocks, even if work panics. The
@@ -42,7 +50,12 @@ type locker struct{ request request }
 // [ErrLost], even if work returned nil. It also reports a release that the
 // backend refuses, as [Hold.Unlock] does.
 func (l *locker) Do(ctx context.Context, work func(ctx context.Context) error) error {
-	return l.request.do(ctx, work)
+	return l.request.do(ctx, false, work)
+}
+
+// TryDo is Do that fails as TryLock does, without calling work.
+func (l *locker) TryDo(ctx context.Context, work func(ctx context.Context) error) error {
+	return l.request.do(ctx, true, work)
 }
 
 // Lock blocks until the lock is granted or ctx ends, and waits out any outage

@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"unicode"
@@ -9,7 +10,10 @@ import (
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-const maxNameParts = 32
+const (
+	maxNameParts = 32
+	maxEscaped   = 128
+)
 
 // CheckName returns an error that wraps [ErrInvalid] unless name is a legal name.
 // Every operation checks its name, so this is only for checking input early.
@@ -18,6 +22,34 @@ func CheckName(name string) error {
 		return fmt.Errorf("%w name: %s", ErrInvalid, fault)
 	}
 	return nil
+}
+
+// EscapeName turns any text into one legal part of a name, of at most 128 bytes.
+// Different texts give different parts, and the result is the same in every release.
+//
+// A slash, a percent sign and what a name may not contain become %XX, as in a URL.
+// The empty text becomes "%". A result that is too long ends in "%-" and the text's SHA-256.
+func EscapeName(text string) string {
+	if text == "" {
+		return "%"
+	}
+	var part []byte
+	for rest := text; rest != "" && len(part) <= maxEscaped; {
+		r, size := utf8.DecodeRuneInString(rest)
+		if r == '/' || r == '%' || r == utf8.RuneError || invisible(r) || text == "." || text == ".." {
+			for _, b := range []byte(rest[:size]) {
+				part = fmt.Appendf(part, "%%%02X", b)
+			}
+		} else {
+			part = append(part, rest[:size]...)
+		}
+		rest = rest[size:]
+	}
+	if len(part) <= maxEscaped {
+		return string(part)
+	}
+	start := strings.ToValidUTF8(string(part[:maxEscaped-2-2*sha256.Size]), "")
+	return fmt.Sprintf("%s%%-%x", start, sha256.Sum256([]byte(text)))
 }
 
 func nameFault(name string) string {

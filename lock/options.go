@@ -1,6 +1,8 @@
 package lock
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"time"
@@ -16,6 +18,8 @@ const (
 
 const maxLabel = 200
 
+var errNilOption = fmt.Errorf("%w option: it is nil", ErrInvalid)
+
 // Option adjusts a client. [New] rejects one that makes no sense.
 type Option func(*config)
 
@@ -24,8 +28,10 @@ type config struct {
 	label    string
 	strict   bool
 	listOnly bool
+	lazy     bool
 	log      *slog.Logger
 	trace    Trace
+	spans    StartSpan
 }
 
 // WithTTL asks for a lease of this length instead of [DefaultTTL]. A crashed
@@ -40,16 +46,30 @@ func WithLabel(label string) Option { return func(c *config) { c.label = label }
 // all clients are served in one order. Every hold then costs two writes.
 func WithStrictOrder() Option { return func(c *config) { c.strict = true } }
 
-// WithListOnly makes a client for [Client.Names], [Client.Inspect] and
-// [Election.Leader] alone: all else fails with [ErrRefused]. On a SQL backend it
+// WithListOnly makes a client that only reads, as [Client.Names], [Client.Inspect],
+// [Client.Records] and [Election.Leader] do: all else fails with [ErrRefused]. On a SQL backend it
 // takes no lease, and needs only the right to SELECT.
 func WithListOnly() Option { return func(c *config) { c.listOnly = true } }
+
+// WithLazyOpen makes [New] return at once, even if the server is down, and open
+// the lease in the background. Until then calls behave as in any outage, and
+// [Client.Err] says why.
+func WithLazyOpen() Option { return func(c *config) { c.lazy = true } }
 
 // WithLogger reports leases, losses and backend failures. By default nothing is logged.
 func WithLogger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
 
 // WithTrace reports every wait and hold, for metrics.
 func WithTrace(trace Trace) Option { return func(c *config) { c.trace = trace } }
+
+// WithSpans reports every wait and hold with the caller's context, for tracing.
+func WithSpans(start StartSpan) Option { return func(c *config) { c.spans = start } }
+
+// StartSpan is called when a phase of a request starts: "wait", and after a grant
+// "hold". It returns a context derived from ctx, and a function that is called
+// once at the end of the phase, with the reason if the wait failed or the hold was
+// lost. The hold's context derives from that of its span, so the work's spans nest in it.
+type StartSpan func(ctx context.Context, phase, name string) (_ context.Context, end func(error))
 
 // Trace follows a client's locks. Its methods are called concurrently, and must be quick.
 type Trace interface {
@@ -67,19 +87,59 @@ func newConfig(options []Option) (config, error) {
 	c := config{ttl: DefaultTTL, log: slog.New(slog.DiscardHandler)}
 	for _, option := range options {
 		if option == nil {
-			return c, fmt.Errorf("%w option: it is nil", ErrInvalid)
+			return c, errNilOption
 		}
 		option(&c)
 	}
 	switch {
 	case c.ttl < MinTTL || c.ttl > MaxTTL:
 		return c, fmt.Errorf("%w ttl %v: it must be between %v and %v", ErrInvalid, c.ttl, MinTTL, MaxTTL)
-	case len(c.label) > maxLabel || !utf8.ValidString(c.label):
-		return c, fmt.Errorf("%w label: it must be at most %d bytes of UTF-8", ErrInvalid, maxLabel)
 	case c.log == nil:
 		return c, fmt.Errorf("%w logger: it is nil", ErrInvalid)
 	}
-	return c, nil
+	return c, checkLabel(c.label)
+}
+
+func checkLabel(label string) error {
+	if len(label) > maxLabel || !utf8.ValidString(label) {
+		return fmt.Errorf("%w label: it must be at most %d bytes of UTF-8", ErrInvalid, maxLabel)
+	}
+	return nil
+}
+
+// HoldOption adjusts the holds of one handle: see [Mutex.With]. If it makes no
+// sense, their requests fail with [ErrInvalid].
+type HoldOption func(*request) error
+
+// WaitAtMost limits the wait alone, so that the work in Do has all the time that
+// its context allows. Past the limit a request fails with [context.DeadlineExceeded].
+func WaitAtMost(limit time.Duration) HoldOption {
+	return func(r *request) error {
+		if r.waitLimit = limit; limit <= 0 {
+			return fmt.Errorf("%w wait %v: it must be above zero; to fail at once, try the lock", ErrInvalid, limit)
+		}
+		return nil
+	}
+}
+
+// Label is [WithLabel] for one hold. That hold needs a claim of its own, so it costs two writes.
+func Label(label string) HoldOption {
+	return func(r *request) error {
+		r.note, r.private = owner{Label: label}.note(), true
+		return checkLabel(label)
+	}
+}
+
+func (r request) with(options []HoldOption) request {
+	for _, option := range options {
+		if option == nil {
+			r.invalid = errNilOption
+			break
+		}
+		err := option(&r)
+		r.invalid = cmp.Or(r.invalid, err)
+	}
+	return r
 }
 
 // timing derives every delay from the granted length of a lease.

@@ -26,9 +26,19 @@ func (c *Client) RWMutex(name string) *RWMutex {
 	return &RWMutex{locker{c.request(name, driver.Writer)}, read}
 }
 
+// With is [Mutex.With].
+func (m *RWMutex) With(options ...HoldOption) *RWMutex {
+	return &RWMutex{locker{m.request.with(options)}, m.read.with(options)}
+}
+
 // RDo is Do for the read lock.
 func (m *RWMutex) RDo(ctx context.Context, work func(ctx context.Context) error) error {
-	return m.read.do(ctx, work)
+	return m.read.do(ctx, false, work)
+}
+
+// TryRDo is TryDo for the read lock.
+func (m *RWMutex) TryRDo(ctx context.Context, work func(ctx context.Context) error) error {
+	return m.read.do(ctx, true, work)
 }
 
 // RLock is Lock for the read lock.

@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -10,21 +11,30 @@ import (
 // Semaphore admits holders while their weights add up to no more than its
 // capacity. A heavy request is not starved by light ones that come after it.
 type Semaphore struct {
-	client   *Client
-	name     string
+	base     request
 	capacity int64
 }
 
 // Semaphore returns the semaphore of this name, with a capacity from 1 to
-// 2^31-1. A request fails with [ErrCapacity] while the name is held or awaited
-// with another capacity.
+// 2^31-1. Clients may give different capacities, as in a rolling deploy: a
+// request keeps to the smallest among its own and those of the claims before it.
 func (c *Client) Semaphore(name string, capacity int64) *Semaphore {
-	return &Semaphore{c, name, capacity}
+	return &Semaphore{request{client: c, name: name}, capacity}
+}
+
+// With is [Mutex.With].
+func (s *Semaphore) With(options ...HoldOption) *Semaphore {
+	return &Semaphore{s.base.with(options), s.capacity}
 }
 
 // Do is [Mutex.Do] for weight out of the capacity.
 func (s *Semaphore) Do(ctx context.Context, weight int64, work func(ctx context.Context) error) error {
-	return s.request(weight).do(ctx, work)
+	return s.request(weight).do(ctx, false, work)
+}
+
+// TryDo is [Mutex.TryDo] for weight out of the capacity.
+func (s *Semaphore) TryDo(ctx context.Context, weight int64, work func(ctx context.Context) error) error {
+	return s.request(weight).do(ctx, true, work)
 }
 
 // Acquire is [Mutex.Lock] for weight out of the capacity.
@@ -38,10 +48,9 @@ func (s *Semaphore) TryAcquire(ctx context.Context, weight int64) (*Hold, error)
 }
 
 func (s *Semaphore) request(weight int64) request {
-	r := request{client: s.client, name: s.name, shape: driver.Shape{Kind: driver.Slots, Weight: weight, Capacity: s.capacity}}
-	if r.invalid = checkRange("capacity", s.capacity, driver.MaxCapacity); r.invalid == nil {
-		r.invalid = checkRange("weight", weight, s.capacity)
-	}
+	r := s.base
+	r.shape = driver.Shape{Kind: driver.Slots, Weight: weight, Capacity: s.capacity}
+	r.invalid = cmp.Or(r.invalid, checkRange("capacity", s.capacity, driver.MaxCapacity), checkRange("weight", weight, s.capacity))
 	return r
 }
 

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -48,12 +49,12 @@ func TestSimulation(t *testing.T) {
 	}
 	t.Logf("%d seeds from %d in %v: %d grants, %d leases ended by the driver, %d holds lost, %d passes of a barrier", seed-first, first,
 		time.Since(start).Round(time.Millisecond), total.grants.Load(), total.losses.Load(), total.lostHolds.Load(), total.passes.Load())
-	if min(total.grants.Load(), total.losses.Load(), total.lostHolds.Load(), total.passes.Load()) < briefSeeds {
+	if min(total.grants.Load(), total.losses.Load(), total.lostHolds.Load(), total.passes.Load(), total.runs.Load()) < briefSeeds {
 		t.Error("too little happened to prove anything")
 	}
 }
 
-type tally struct{ grants, losses, lostHolds, passes atomic.Int64 }
+type tally struct{ grants, losses, lostHolds, passes, runs atomic.Int64 }
 
 type simulation struct {
 	*tally
@@ -67,6 +68,7 @@ type simulation struct {
 
 	countsTried, countsDone atomic.Int64
 	eventTried              atomic.Bool
+	keysRun                 sync.Map
 }
 
 func newSimulation(t *testing.T, seed uint64, total *tally) *simulation {
@@ -141,7 +143,7 @@ type actor struct {
 func (a actor) act() {
 	ctx, cancel := context.WithTimeout(a.t.Context(), a.upTo(3*simulatedTTL))
 	defer cancel()
-	acts := []func(context.Context) error{a.hold, a.hold, a.hold, a.hold, a.reenter, a.downgrade, a.holdTwo, a.lead, a.signal, a.meet}
+	acts := []func(context.Context) error{a.hold, a.hold, a.hold, a.hold, a.reenter, a.downgrade, a.holdTwo, a.lead, a.once, a.signal, a.meet}
 	err := acts[a.IntN(len(acts))](ctx)
 	if errors.Is(err, ErrLost) {
 		a.lostHolds.Add(1)
@@ -169,8 +171,8 @@ func (a actor) use(r *referee, h *Hold, shape driver.Shape) {
 }
 
 func (a actor) hold(ctx context.Context) error {
-	r, weight := a.pick(), 1+a.Int64N(2)
-	m, rw, s := a.client.Mutex(r.name), a.client.RWMutex(r.name), a.client.Semaphore(r.name, 3)
+	r, weight, capacity := a.pick(), 1+a.Int64N(2), 3+a.Int64N(2)
+	m, rw, s := a.client.Mutex(r.name), a.client.RWMutex(r.name), a.client.Semaphore(r.name, capacity)
 	slots := func(take func(context.Context, int64) (*Hold, error)) func(context.Context) (*Hold, error) {
 		return func(ctx context.Context) (*Hold, error) { return take(ctx, weight) }
 	}
@@ -181,7 +183,7 @@ func (a actor) hold(ctx context.Context) error {
 		{driver.Mutex.Shape(), m.Lock, m.TryLock},
 		{driver.Reader.Shape(), rw.RLock, rw.TryRLock},
 		{driver.Writer.Shape(), rw.Lock, rw.TryLock},
-		{driver.Shape{Kind: driver.Slots, Weight: weight, Capacity: 3}, slots(s.Acquire), slots(s.TryAcquire)},
+		{driver.Shape{Kind: driver.Slots, Weight: weight, Capacity: capacity}, slots(s.Acquire), slots(s.TryAcquire)},
 	}[a.IntN(4)]
 	if a.oneIn(4) {
 		recipe.take = recipe.try
@@ -245,10 +247,47 @@ func (a actor) lead(ctx context.Context) error {
 			}
 		}
 	}
-	return election.Do(ctx, "id", func(ctx context.Context) error {
-		a.use(r, Held(ctx), driver.Candidate.Shape())
+	do := election.Do
+	if a.oneIn(2) {
+		do = election.Run
+	}
+	return do(ctx, "id", func(ctx context.Context) error {
+		h := Held(ctx)
+		a.use(r, h, driver.Candidate.Shape())
+		if !election.Leading() && h.Remaining() > 0 {
+			a.t.Error("a leader was told that it does not lead")
+		}
+		if a.oneIn(2) {
+			return nil
+		}
+		if err := election.Publish(ctx, "ready"); err != nil {
+			return err
+		}
+		leader, err := election.Leader(ctx)
+		if err == nil && h.Remaining() > 0 && leader.Value == "" {
+			a.t.Errorf("the leader with token %d published, and then read %+v", h.Token(), leader)
+		}
 		return nil
 	})
+}
+
+// once uses a new key every 20 ms, so that a record keeps all the keys of a run.
+func (a actor) once(ctx context.Context) error {
+	name, key := fmt.Sprint("job", a.IntN(2)), Period(20*time.Millisecond)
+	called := false
+	ran, err := a.client.Mutex(name).Once(ctx, key, func(context.Context) error {
+		a.runs.Add(1)
+		if _, again := a.keysRun.LoadOrStore(name+key, true); again {
+			a.t.Errorf("%s ran twice for %s", name, key)
+		}
+		called = true
+		a.work()
+		return nil
+	})
+	if ran != called {
+		a.t.Errorf("Once reported %v, %v, but whether it called its work is %v", ran, err, called)
+	}
+	return err
 }
 
 func (a actor) signal(ctx context.Context) error {

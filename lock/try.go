@@ -43,9 +43,6 @@ func (r request) peek(ctx context.Context, innermost *Hold) error {
 		return nil
 	}
 	queue, err := r.client.queue(ctx, r.name)
-	if err == nil {
-		err = agree(queue, r.shape)
-	}
 	if standing, _ := judge(queue, r.shape); err == nil && standing == busy {
 		return ErrBusy
 	}

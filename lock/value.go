@@ -15,17 +15,24 @@ import (
 )
 
 const (
-	valueFormat  = 1
-	recentWrites = 128
+	valueFormat = 1
+	// A writer whose reply was lost can tell what happened if no more than so many
+	// writes have followed. Jobs and leaders write under a lock, and need the room.
+	recentWrites          = 128
+	recentWritesUnderLock = 8
 )
 
-// state is what an event, latch or barrier keeps in its value.
+var errOtherRecipe = fmt.Errorf("%w name: it is in use by another recipe", ErrInvalid)
+
+// state is what a recipe keeps in its value.
 type state struct {
 	Format int    `json:"format"`
 	Recipe string `json:"recipe"`
 	Size   int64  `json:"size,omitempty"`
 	Count  int64  `json:"count,omitempty"`
-	Data   []byte `json:"data,omitempty"` // a register's
+	Data   []byte `json:"data,omitempty"`  // a register's, or what a leader published
+	Token  int64  `json:"token,omitempty"` // of that leader
+	Job    job    `json:"job,omitzero"`
 	// Writes counts all writes, and Recent has the ids of the last ones, so
 	// that a writer whose reply was lost can tell whether its write landed.
 	Writes int64    `json:"writes"`
@@ -34,11 +41,18 @@ type state struct {
 	version int64
 }
 
+func (s *state) remembers() int {
+	if s.Recipe == onceRecipe || s.Recipe == electionRecipe {
+		return recentWritesUnderLock
+	}
+	return recentWrites
+}
+
 // value is a state on the backend that changes by compare-and-set.
 type value struct {
 	client *Client
 	name   string
-	recipe string
+	recipe string // empty to read or remove that of any recipe
 }
 
 func (v value) load(ctx context.Context) (state, error) {
@@ -59,8 +73,8 @@ func (v value) load(ctx context.Context) (state, error) {
 		return s, fmt.Errorf("read the stored state: %w", err)
 	case s.Format != valueFormat:
 		return s, fmt.Errorf("the stored state has format %d, and this release reads %d", s.Format, valueFormat)
-	case s.Recipe != v.recipe:
-		return s, fmt.Errorf("%w name: it is in use by another recipe (%s)", ErrInvalid, s.Recipe)
+	case s.Recipe != v.recipe && v.recipe != "":
+		return s, fmt.Errorf("%w (%s)", errOtherRecipe, s.Recipe)
 	}
 	return s, nil
 }
@@ -82,7 +96,7 @@ func (v value) update(ctx context.Context, change func(*state) (bool, error)) er
 			return err
 		case slices.Contains(s.Recent, id):
 			return nil
-		case doubt >= 0 && s.Writes-doubt > recentWrites:
+		case doubt >= 0 && s.Writes-doubt > int64(s.remembers()):
 			return fmt.Errorf("%w: a reply was lost, and the outcome is unknown", ErrUnavailable)
 		}
 		if changed, err := change(&s); !changed {
@@ -100,7 +114,7 @@ func (v value) update(ctx context.Context, change func(*state) (bool, error)) er
 func (v value) store(ctx context.Context, s state, id uint64) (doubt int64, err error) {
 	before := s.Writes
 	s.Writes++
-	s.Recent = append(s.Recent[max(0, len(s.Recent)+1-recentWrites):], id)
+	s.Recent = append(s.Recent[max(0, len(s.Recent)+1-s.remembers()):], id)
 	data, err := json.Marshal(s)
 	if err != nil {
 		return -1, fmt.Errorf("encode the state: %w", err)

@@ -146,6 +146,15 @@ type Lister interface {
 	Inspect(ctx context.Context, name string) ([]Record, error)
 }
 
+// ValueLister finds and reads values. A [Lease] should be one, and so should a
+// [Backend] that is a [Lister]. Without it, listings leave out events and the like.
+type ValueLister interface {
+	// ValueNames lists, in any order and perhaps with repeats, the names that start with prefix and have a value.
+	ValueNames(ctx context.Context, prefix string) ([]string, error)
+	// Load is [Values.Load].
+	Load(ctx context.Context, name string) (Value, error)
+}
+
 // Inspector is the part of a [Lease] that serves operators.
 type Inspector interface {
 	Lister

@@ -175,13 +175,22 @@ func (l *lease) AwaitValue(ctx context.Context, name string, version int64) erro
 func (l *lease) Names(_ context.Context, prefix string) ([]string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var names []string
-	for name := range l.queues {
+	return withPrefix(l.queues, prefix), nil
+}
+
+func (l *lease) ValueNames(_ context.Context, prefix string) ([]string, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return withPrefix(l.values, prefix), nil
+}
+
+func withPrefix[V any](byName map[string]V, prefix string) (names []string) {
+	for name := range byName {
 		if strings.HasPrefix(name, prefix) {
 			names = append(names, name)
 		}
 	}
-	return names, nil
+	return names
 }
 
 func (l *lease) Inspect(_ context.Context, name string) ([]driver.Record, error) {
@@ -212,6 +221,6 @@ func (l *lease) Break(_ context.Context, name, key string) error {
 func (l *lease) Diagnose(context.Context) ([]driver.Finding, error) {
 	return []driver.Finding{{
 		Problem: "the memory backend excludes only goroutines of this process",
-		Remedy:  "use a zk://, redis://, postgres:// or mysql:// URL to lock across processes",
+		Remedy:  "use a zk://, etcd://, redis://, postgres:// or mysql:// URL to lock across processes",
 	}}, nil
 }

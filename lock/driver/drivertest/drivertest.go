@@ -76,7 +76,7 @@ func RunQuick(t *testing.T, h Harness) {
 }
 
 func quickChecks() []check {
-	return slices.Concat(contractChecks(), mutexChecks(), sharingChecks(), signalChecks(), inspectionChecks())
+	return slices.Concat(contractChecks(), mutexChecks(), sharingChecks(), signalChecks(), jobChecks(), inspectionChecks())
 }
 
 func (c check) runIn(t *testing.T, h Harness) {

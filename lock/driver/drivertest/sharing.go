@@ -127,7 +127,6 @@ func semaphoreAdmitsByWeightInOrder(f *fixture) {
 	first := f.take(slots(a.Acquire, 1))
 	f.take(slots(b.Acquire, 1))
 	f.take(slots(a.TryAcquire, 1))
-	f.refused(slots(c.Semaphore(f.name, 5).Acquire, 1), lock.ErrCapacity)
 	f.awaitClaims(c, 3)
 
 	heavy := f.queue(c, slots(b.Acquire, 2))
