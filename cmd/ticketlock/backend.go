@@ -33,7 +33,7 @@ func (b *backend) open(ctx context.Context, options ...lock.Option) (*lock.Clien
 	case url == "":
 		return nil, usagef("no backend: give --backend or set %s, for example to zk://127.0.0.1:2181", backendVariable)
 	case strings.HasPrefix(strings.ToLower(url), "memory:"):
-		return nil, usagef("memory:// lives inside one process, so it would keep nobody out: use zk://, redis://, postgres:// or mysql://")
+		return nil, usagef("memory:// lives inside one process, so it would keep nobody out: use zk://, etcd://, redis://, postgres:// or mysql://")
 	}
 	return dial.Open(ctx, url, append(options, lock.WithTTL(b.ttl.duration()))...)
 }

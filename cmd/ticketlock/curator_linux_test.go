@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,25 +12,32 @@ import (
 
 const curatorHolder = `
 import org.apache.curator.framework.*;
-import org.apache.curator.framework.recipes.locks.InterProcessMutex;
+import org.apache.curator.framework.recipes.locks.*;
 import org.apache.curator.retry.RetryForever;
 
 public class Holder {
 	public static void main(String[] args) throws Exception {
 		CuratorFramework client = CuratorFrameworkFactory.newClient(args[0], new RetryForever(100));
 		client.start();
-		new InterProcessMutex(client, args[1]).acquire();
+		(args[2].equals("write") ? new InterProcessReadWriteLock(client, args[1]).writeLock() : new InterProcessMutex(client, args[1])).acquire();
 		System.out.println("holding");
 		Thread.sleep(Long.MAX_VALUE);
 	}
 }`
 
+// startCurator returns when Curator holds "job" with its mutex or its write lock.
+func (s scene) startCurator(recipe string) {
+	s.Helper()
+	server := clustertest.SharedZooKeeper(s.T)
+	path := strings.TrimPrefix(s.url, server.URL()) + "/job"
+	curator := clustertest.Start(s.T, clustertest.Java(s.T, "Holder", curatorHolder).Command(server.Addr(), path, recipe))
+	clustertest.Check(s, curator.AwaitOutput(s.Context(), "holding"))
+}
+
 func TestCuratorsHolderIsShownAndBrokenOnlyByForce(t *testing.T) {
 	t.Parallel()
-	s, server := newScene(t, newRoot(t)), clustertest.SharedZooKeeper(t)
-	path := strings.TrimPrefix(s.url, server.URL()) + "/job"
-	curator := clustertest.Start(t, clustertest.Java(t, "Holder", curatorHolder).Command(server.Addr(), path))
-	clustertest.Check(t, curator.AwaitOutput(t.Context(), "holding"))
+	s := newScene(t, newRoot(t))
+	s.startCurator("mutex")
 	waiter := s.start("true")
 	s.claims(2)
 
@@ -48,4 +56,31 @@ func TestCuratorsHolderIsShownAndBrokenOnlyByForce(t *testing.T) {
 	}
 	clustertest.Check(t, s.command("ticketlock", "break", "job", "--token", token, "--force").Run())
 	waiter.exits(0)
+}
+
+func TestUnlikeCuratorRecipeIsRefusedAndShown(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, newRoot(t))
+	s.startCurator("write")
+	refused := s.start("touch ran", "-x")
+	refused.exits(exitUsage)
+	if said := s.read(refused.log); !strings.Contains(said, "InterProcessReadWriteLock") || !strings.Contains(said, "--write") {
+		t.Errorf("run -x names neither their recipe nor our flag: %s", said)
+	}
+	s.start("touch ran", "-n", "--write").exits(exitFailure)
+	shown, err := s.command("ticketlock", "show", "job").Output()
+	if err != nil || !regexp.MustCompile(`\nholding +write .*InterProcessReadWriteLock.*\n$`).Match(shown) {
+		t.Errorf("show: %v: %s", err, shown)
+	}
+}
+
+// Curator's write lock does not see a mutex, so it holds at once.
+func TestUnlikeCuratorRecipeEndsOurCommand(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, newRoot(t))
+	ours := s.start("echo $$ >pid; exec sleep 600", "-x")
+	s.pid("pid")
+	s.startCurator("write")
+	ours.exits(exitLost)
+	s.await(ours.log, "InterProcessReadWriteLock")
 }

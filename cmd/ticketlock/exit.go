@@ -68,6 +68,8 @@ func exitStatus(err error) int {
 		return 0
 	case errors.Is(err, lock.ErrInvalid), errors.Is(err, lock.ErrCapacity):
 		return exitUsage
+	case errors.Is(err, lock.ErrLost):
+		return exitLost
 	case errors.Is(err, lock.ErrUnavailable), errors.Is(err, lock.ErrRefused):
 		return exitUnavailable
 	}

@@ -47,12 +47,13 @@ func run(ctx context.Context, args []string) error {
 	root := &cobra.Command{
 		Use:   "ticketlock",
 		Short: "flock(1) across machines, and a window on the locks",
-		Long: `ticketlock runs a command under a lock kept in ZooKeeper, Redis, PostgreSQL or
-MySQL, and ends the command before anyone else can have the lock.
+		Long: `ticketlock runs a command under a lock kept in ZooKeeper, etcd, Redis,
+PostgreSQL or MySQL, and ends the command before anyone else can have the lock.
 
 Name the backend with --backend or TICKETLOCK_BACKEND:
 
   zk://host:2181,host:2182/optional/root
+  etcd://host:2379,host:2379/optional/root
   redis://host:6379/0
   postgres://user@host/database
   mysql://user@host/database`,
@@ -67,7 +68,8 @@ Name the backend with --backend or TICKETLOCK_BACKEND:
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	var b backend
 	b.addFlags(root)
-	root.AddCommand(runCommand(&b), lsCommand(&b), showCommand(&b), breakCommand(&b), doctorCommand(&b), schemaCommand())
+	root.AddCommand(runCommand(&b), holdCommand(&b), eventCommand(&b), latchCommand(&b), barrierCommand(&b),
+		lsCommand(&b), showCommand(&b), breakCommand(&b), forgetCommand(&b), doctorCommand(&b), schemaCommand())
 	root.SetArgs(args)
 	return execute(ctx, root)
 }

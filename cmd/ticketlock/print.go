@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -46,4 +47,13 @@ func (f *format) print(a answer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	a.writeText(table)
 	return cmp.Or(table.Flush(), out.Flush())
+}
+
+// printNews prints one of a series of answers: as one line of JSON, or under the time of day.
+func (f *format) printNews(a answer) error {
+	if f.json {
+		return json.NewEncoder(os.Stdout).Encode(a)
+	}
+	fmt.Println(time.Now().Format("--- 15:04:05.000"))
+	return f.print(a)
 }

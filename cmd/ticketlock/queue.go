@@ -17,12 +17,14 @@ type queue struct {
 	Name    string  `json:"name"`
 	Holders []claim `json:"holders"`
 	Waiters []claim `json:"waiters"`
+	Record  *record `json:"record,omitempty"`
 }
 
 type claim struct {
 	Kind        string  `json:"kind"`
 	Weight      int64   `json:"weight,omitempty"`
 	Slots       int64   `json:"slots,omitempty"`
+	Size        int64   `json:"size,omitempty"`
 	Token       int64   `json:"token,string"` // a JSON number would be rounded above 2^53
 	AgeSeconds  float64 `json:"age_seconds"`
 	Host        string  `json:"host,omitempty"`
@@ -47,14 +49,23 @@ func inspect(ctx context.Context, locks *lock.Client, name string) (queue, error
 	return q, err
 }
 
+func (q *queue) addRecord(ctx context.Context, locks *lock.Client) error {
+	r, err := locks.Record(ctx, q.Name)
+	q.Record = newRecord(r)
+	return err
+}
+
 func newClaim(c lock.Claim) claim {
 	view := claim{
 		Kind: c.Kind, Token: c.Token, AgeSeconds: float64(c.Age.Milliseconds()) / 1000,
 		Host: c.Host, PID: c.PID, Label: c.Label, Broken: c.Broken, Foreign: c.Foreign,
 		Recipe: c.Recipe, Unconfirmed: c.Unconfirmed,
 	}
-	if c.Kind == "slots" {
+	switch c.Kind {
+	case "slots":
 		view.Weight, view.Slots = c.Weight, c.Capacity
+	case "member":
+		view.Size = c.Capacity
 	}
 	return view
 }
@@ -86,6 +97,9 @@ func (c claim) owner() string {
 func (c claim) kind() string {
 	if c.Slots > 0 {
 		return fmt.Sprintf("slots %d/%d", c.Weight, c.Slots)
+	}
+	if c.Size > 0 {
+		return fmt.Sprintf("member of %d", c.Size)
 	}
 	return printable(c.Kind)
 }

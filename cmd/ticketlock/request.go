@@ -26,6 +26,8 @@ const (
 	reconnectWithin = time.Second
 )
 
+var errSilence = fmt.Errorf("%w: no answer within %v", lock.ErrUnavailable, answerWithin)
+
 // request is which lock to take, and how long to wait for it.
 type request struct {
 	name     string
@@ -34,6 +36,7 @@ type request struct {
 	slots    int64
 	nonblock bool
 	wait     seconds // zero is forever
+	tireless bool    // sits out an outage of any length, from the start
 	verbose  bool
 
 	deadline time.Time // when wait ends
@@ -42,6 +45,9 @@ type request struct {
 // connect starts the wait, if it has a limit, and spends it on any outage: a
 // server that is down, starting or out of connections. Otherwise it tries once.
 func (r *request) connect(ctx context.Context, b *backend, options ...lock.Option) (*lock.Client, error) {
+	if r.tireless {
+		return b.open(ctx, append(options, lock.WithLazyOpen())...)
+	}
 	if r.wait == 0 || r.nonblock {
 		return b.open(ctx, options...)
 	}
@@ -79,8 +85,7 @@ func (r *request) acquire(ctx context.Context, locks *lock.Client) (*lock.Hold, 
 		return hold, err
 	}
 	// The wait may have been shorter than a round trip, or an outage too young to be noticed.
-	silence := fmt.Errorf("%w: no answer within %v", lock.ErrUnavailable, answerWithin)
-	ctx, cancel := context.WithTimeoutCause(ctx, answerWithin, silence)
+	ctx, cancel := context.WithTimeoutCause(ctx, answerWithin, errSilence)
 	defer cancel()
 	return r.try(ctx, locks)
 }
@@ -109,7 +114,16 @@ func (r *request) lock(ctx context.Context, locks *lock.Client) (*lock.Hold, err
 	return locks.Mutex(r.name).Lock(ctx)
 }
 
-func (r *request) queue(ctx context.Context, locks *lock.Client) (*lock.Hold, error) {
+func (r *request) queue(ctx context.Context, locks *lock.Client) (hold *lock.Hold, err error) {
+	err = r.patiently(ctx, locks, func(ctx context.Context) error {
+		hold, err = r.lock(ctx, locks)
+		return err
+	})
+	return hold, err
+}
+
+// patiently gives wait a context that ends with -w, or without that after a long outage.
+func (r *request) patiently(ctx context.Context, locks *lock.Client, wait func(context.Context) error) error {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	ctx, giveUp := context.WithCancelCause(ctx)
@@ -117,13 +131,15 @@ func (r *request) queue(ctx context.Context, locks *lock.Client) (*lock.Hold, er
 	if r.verbose {
 		watchers.Go(func() { r.narrate(ctx, locks) })
 	}
-	if r.wait == 0 {
+	switch {
+	case r.wait > 0:
+		bounded, cancel := context.WithDeadline(ctx, r.deadline)
+		defer cancel()
+		return wait(bounded)
+	case !r.tireless:
 		watchers.Go(func() { giveUp(awaitOutage(ctx, locks)) })
-		return r.lock(ctx, locks)
 	}
-	bounded, cancel := context.WithDeadline(ctx, r.deadline)
-	defer cancel()
-	return r.lock(bounded, locks)
+	return wait(ctx)
 }
 
 // awaitOutage returns when the backend has been away for too long, so that cron jobs do not pile up behind a dead server.

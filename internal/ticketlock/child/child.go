@@ -26,6 +26,8 @@ type Hold interface {
 	Context() context.Context
 	// Remaining is how long the lock lasts without another renewal.
 	Remaining() time.Duration
+	// Grace is how long others are sure to be kept out, even after the loss.
+	Grace() time.Duration
 }
 
 // Command is a program to run with this process's standard streams.
@@ -33,8 +35,8 @@ type Command struct {
 	Args []string
 	Env  []string // NAME=value, on top of this process's environment
 
-	// Margin is the time from the loss of the lock to its earliest grant to
-	// someone else. Half of it, at most, passes between TERM and KILL.
+	// Margin is the time from the end of an unrenewed lock to its earliest grant
+	// to someone else. KILL comes half of it before that grant, at the latest.
 	Margin time.Duration
 	// KillAfter is the longest time between TERM and KILL.
 	KillAfter time.Duration

@@ -25,10 +25,10 @@ type job struct {
 	gotInterrupt  bool // an INT came through us
 }
 
-// deadline reads the clock first, so that a pause in between makes it early rather than late.
-func (j *job) deadline() instant {
+// deadlines reads the clock first, so that a pause in between makes them early rather than late.
+func (j *job) deadlines() order {
 	t := now()
-	return t.add(j.hold.Remaining())
+	return order{Deadline: t.add(j.hold.Remaining()), Successor: t.add(j.hold.Grace())}
 }
 
 func (j *job) supervise(extendEvery time.Duration) (Outcome, error) {
@@ -39,10 +39,10 @@ func (j *job) supervise(extendEvery time.Duration) (Outcome, error) {
 	for {
 		select {
 		case <-extend.C:
-			j.send(order{Deadline: j.deadline()})
+			j.send(j.deadlines())
 		case <-lost:
 			lost = nil
-			j.send(order{Deadline: now()})
+			j.send(j.deadlines())
 		case s := <-signals:
 			j.signalled(s.(syscall.Signal))
 		case r, ok := <-j.reports:
@@ -139,7 +139,7 @@ func (j *job) suspend(wholeJob bool) {
 		fmt.Fprintf(os.Stderr, "\nticketlock: a suspended command does not renew its lock, and will be killed in %v\n",
 			j.hold.Remaining().Truncate(100*time.Millisecond))
 	})
-	j.send(order{Deadline: j.deadline()})
+	j.send(j.deadlines())
 	if wholeJob {
 		j.unheard(syscall.SIGTSTP, func() { _ = syscall.Kill(0, syscall.SIGTSTP) })
 	}

@@ -47,7 +47,7 @@ func serve(wrapper *os.File) {
 
 	orders := receive[order](wrapper)
 	if first, ok := <-orders; ok {
-		k := keeper{Command: first.Command, reports: gob.NewEncoder(wrapper), deadline: first.Deadline}
+		k := keeper{Command: first.Command, reports: gob.NewEncoder(wrapper), deadline: first.Deadline, successor: first.Successor}
 		k.tell(k.run(first.Foreground, orders))
 	}
 }
@@ -60,6 +60,8 @@ type keeper struct {
 	result
 
 	deadline   instant // of the lock
+	successor  instant // the earliest that someone else can have the lock
+	lost       instant // when the lock was lost
 	overdue    instant // of AtMost
 	settled    instant // of what an exited command left behind
 	kill       instant // of what has been sent TERM
@@ -84,17 +86,18 @@ func (k *keeper) run(foreground bool, orders <-chan order) report {
 	}
 	k.tell(report{Started: k.pid})
 
-	k.overdue, k.settled, k.kill = never, never, never
+	k.lost, k.overdue, k.settled, k.kill = never, never, never, never
 	if k.AtMost > 0 {
 		k.overdue = now().add(min(k.AtMost, time.Duration(never)))
 	}
 	for !k.gone() {
 		select {
 		case o, ok := <-orders:
-			if !ok {
-				orders, o.Deadline = nil, min(k.deadline, now())
+			if ok {
+				k.deadline, k.successor = o.Deadline, o.Successor
+			} else {
+				orders, k.deadline = nil, min(k.deadline, now())
 			}
-			k.deadline = o.Deadline
 		case <-changes:
 			k.reap()
 		case <-time.After(k.enforce()):
@@ -164,10 +167,14 @@ func (k *keeper) cutShort() bool { return k.Ending >= Overdue }
 func (k *keeper) enforce() time.Duration {
 	k.groupEnded = k.groupEnded || k.exited && !groupExists(k.pid)
 	t := now()
-	k.endIfDue(t, k.deadline, Lost, min(k.KillAfter, k.Margin/2))
+	if t >= k.deadline {
+		k.lost = min(k.lost, k.deadline)
+	}
+	k.endIfDue(t, k.lost, Lost, k.KillAfter)
 	k.endIfDue(t, k.overdue, Overdue, k.KillAfter)
 	k.endIfDue(t, k.settled, Straggled, k.KillAfter)
-	if t >= k.kill {
+	// Even a lock that keeps nobody out any more leaves half a margin to stop in.
+	if t >= min(k.kill, max(k.lost.add(k.Margin/2), k.successor.add(-k.Margin/2))) {
 		k.signal(syscall.SIGKILL)
 		k.killed = true
 	}

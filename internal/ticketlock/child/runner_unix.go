@@ -95,7 +95,9 @@ func (r *Runner) Run(ctx context.Context, hold Hold, command Command) (Outcome, 
 	if ctx.Err() != nil {
 		return Outcome{}, context.Cause(ctx)
 	}
-	r.send(order{Deadline: j.deadline(), Command: command, Foreground: j.wantsTerminal})
+	first := j.deadlines()
+	first.Command, first.Foreground = command, j.wantsTerminal
+	r.send(first)
 	defer j.leaveTerminal()
 	return j.supervise(min(command.Margin/4, time.Second))
 }

@@ -27,6 +27,7 @@ func (t instant) add(d time.Duration) instant { return t + instant(d) }
 // order goes from the wrapper to the keeper. Only the first has a command.
 type order struct {
 	Deadline   instant // when the lock is lost, unless another order comes
+	Successor  instant // the earliest that someone else can have the lock
 	Command    Command
 	Foreground bool // the command starts with the terminal that is its standard input
 }
