@@ -3,6 +3,7 @@ package redis_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,6 +60,41 @@ func TestAClockStepDoesNotShortenThePause(t *testing.T) {
 	b := open(t, server.URL()+"?max_ttl=3s")
 	ok(t, clock.Shift(year))
 	succeeds(t, b, hold)
+}
+
+func TestAClockStepDoesNotHideARestart(t *testing.T) {
+	t.Parallel()
+	server, clock := redisWithClock(t, "appendonly no")
+	link := clustertest.Link(t, server.Addr)
+	hold := take(t, open(t, server.URLAt(link.Addr)+"?max_ttl=3s"), "x")
+	link.Refuse()
+	ok(t, server.Restart(t.Context()))
+	ok(t, clock.Shift(year))
+	eventually(t, "a long uptime", func() bool { return !strings.Contains(do(t, server, "INFO server"), "uptime_in_days:0") })
+	b := open(t, server.URL()+"?max_ttl=3s")
+	succeeds(t, b, hold)
+	ok(t, b.Close())
+
+	for range 2 { // one restart makes one pause
+		later := open(t, server.URL()+"?max_ttl=3s")
+		claims, err := later.Inspect(t.Context(), "x")
+		if ok(t, err); len(claims) > 0 {
+			t.Fatalf("a later client finds %+v", claims)
+		}
+		ok(t, later.Close())
+	}
+}
+
+func TestTokensRiseAfterTheClockGoesBackAndTheLastClientCloses(t *testing.T) {
+	t.Parallel()
+	server, clock := redisWithClock(t)
+	a := open(t, server.URL())
+	before := take(t, a, "x").Token()
+	ok(t, clock.Shift(-year))
+	ok(t, a.Close())
+	if after := take(t, open(t, server.URL()), "x").Token(); after <= before {
+		t.Fatalf("token %d came after %d", after, before)
+	}
 }
 
 // No client waits for as long as the dead lease, so each must go on from the last.

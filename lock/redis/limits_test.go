@@ -51,6 +51,17 @@ func TestAServerOutOfConnectionsIsAnOutageAndOneConnectionIsEnough(t *testing.T)
 	ok(t, <-granted)
 }
 
+func TestTheSubscriptionGivesUpAClientsOnlyConnection(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{Password: secret})
+	admin := server.Client()
+	defer admin.Close()
+	client := open(t, server.URL(), lock.WithTTL(time.Hour))
+	ok(t, admin.ConfigSet(t.Context(), "maxclients", "2").Err()) // ours and the subscription
+	ok(t, admin.ClientKillByFilter(t.Context(), "TYPE", "normal").Err())
+	ok(t, take(t, client, "x").Unlock())
+}
+
 func TestRenewalsTakeNoConnectionOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	server := clustertest.Redis(t, cluster.RedisOptions{})

@@ -35,7 +35,7 @@ type waiter struct {
 	recheck chan struct{} // a message may have been missed
 }
 
-// listener keeps a lease'w subscription, and wakes those whom a message concerns.
+// listener keeps a lease's subscription, and wakes those whom a message concerns.
 type listener struct {
 	client goredis.UniversalClient
 	inbox  string
@@ -47,7 +47,7 @@ type listener struct {
 	done    sync.WaitGroup
 	started chan error    // how the first attempt to subscribe went
 	wanted  chan struct{} // the wanted channels have changed
-	yield   chan struct{} // calls need the subscription'w connection
+	yield   chan struct{} // calls need the subscription's connection
 	polling atomic.Bool   // the server has no connection or no memory to spare for a subscription
 
 	mu      sync.Mutex
@@ -195,7 +195,7 @@ func (l *listener) wake(t topic) {
 	}
 }
 
-// recheck has a topic'w waiters ask the server. A message on a channel proves no
+// recheck has a topic's waiters ask the server. A message on a channel proves no
 // more than that, because all databases of a server share their channels.
 func (l *listener) recheck(t topic) {
 	l.mu.Lock()
