@@ -4,9 +4,10 @@
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
+# Without its debug pages gRPC needs no templates, and the linker can drop unused methods.
 .PHONY: build
 build: ## Build the commands into bin/
-	CGO_ENABLED=0 go build -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -tags grpcnotrace -o bin/ ./cmd/...
 
 .PHONY: packages
 packages: ## Install the Debian packages that tests and the lab lack

@@ -130,7 +130,11 @@ func (b *Backend) connect() (*connection, error) {
 }
 
 func (b *Backend) dialOptions(c *connection) []grpc.DialOption {
-	options := []grpc.DialOption{grpc.WithChainUnaryInterceptor(failFast)}
+	// With windows of a fixed size, gRPC does not follow each answer with a ping to measure the link.
+	const window = 4 << 20
+	options := []grpc.DialOption{
+		grpc.WithChainUnaryInterceptor(failFast), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+	}
 	if b.config.User != "" {
 		options = append(options, grpc.WithPerRPCCredentials(c.token.PerRPCCredentials()))
 	}
@@ -219,7 +223,8 @@ func refusal(err error) bool {
 	case staleLogin(err):
 		return false
 	case code == codes.Unavailable: // gRPC keeps only the text of a failed handshake
-		return strings.Contains(err.Error(), "tls: ")
+		text := err.Error()
+		return strings.Contains(text, "handshake failed: tls: ") || strings.Contains(text, "server preface: remote error: tls: ")
 	default:
 		return code == codes.InvalidArgument || code == codes.PermissionDenied ||
 			errors.Is(err, rpctypes.ErrNoSpace) || errors.Is(err, rpctypes.ErrLeaseTTLTooLarge)

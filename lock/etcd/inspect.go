@@ -55,7 +55,7 @@ func (b *Backend) ValueNames(ctx context.Context, prefix string) (names []string
 	return names, err
 }
 
-// Inspect implements [driver.Lister].
+// Inspect implements [driver.Lister]. It tries every member, since a client that only lists has no renewals to find a silent one.
 func (b *Backend) Inspect(ctx context.Context, name string) ([]driver.Record, error) {
 	var found *clientv3.GetResponse
 	err := b.callAny(ctx, func(ctx context.Context, c *connection) (err error) {

@@ -17,12 +17,12 @@ import (
 var errWatchEnded = errors.New("the watch ended")
 
 func (l *lease) Ahead(ctx context.Context, name, id string) ([]driver.Claim, error) {
-	queue, err := l.Inspect(ctx, name)
+	read, err := l.get(ctx, l.folder(name), clientv3.WithPrefix())
 	if err != nil {
 		return nil, err
 	}
 	claim, _ := l.slots.find(id)
-	ahead, found := claimsBefore(queue, claim.serial)
+	ahead, found := claimsBefore(parseQueue(l.folder(name), read.Kvs), claim.serial)
 	if !found && id != "" {
 		return nil, driver.ErrGone
 	}
