@@ -3,9 +3,6 @@ package sale
 // ExpireDue asks for nothing but what every batch does when it begins.
 type ExpireDue struct{}
 
-// Settle is ExpireDue.
-type Settle = ExpireDue
-
 func (ExpireDue) plan(*Sale, int64) (event, error) { return event{}, nil }
 
 // endDueOrders expires the holds and waits that have run out, and ends every

@@ -69,8 +69,36 @@ func replay(t interface{ Fatal(...any) }, entries [][]byte) *Sale {
 type snapshot struct {
 	Summary  Summary
 	Orders   []Order
-	Cars     []CarMap
+	Cars     []carMap
 	Deadline time.Time
+}
+
+type carMap struct {
+	Class string      `json:"class"`
+	Car   string      `json:"car"`
+	Row   string      `json:"row,omitempty"`
+	Seats []seatState `json:"seats"`
+}
+
+type seatState struct {
+	Seat string `json:"seat"`
+	Legs string `json:"legs"`
+}
+
+func spellOut(seats SeatMap) []carMap {
+	cars := []carMap{}
+	for _, plan := range seats.Plans() {
+		car := carMap{Class: plan.Class, Car: plan.Name, Row: plan.Row}
+		for seat := range plan.Seats {
+			legs := make([]byte, plan.Legs)
+			for leg := range legs {
+				legs[leg] = plan.State(seat, leg)
+			}
+			car.Seats = append(car.Seats, seatState{plan.SeatName(seat), string(legs)})
+		}
+		cars = append(cars, car)
+	}
+	return cars
 }
 
 func snapshotOf(s *Sale) snapshot {
@@ -79,7 +107,7 @@ func snapshotOf(s *Sale) snapshot {
 	}
 	orders, _ := s.Orders(Filter{Limit: s.Len()})
 	seats, _ := s.SeatMap("")
-	return snapshot{s.Summary(time.Time{}), orders, seats.Cars(""), s.Deadline()}
+	return snapshot{s.Summary(time.Time{}), orders, spellOut(seats), s.Deadline()}
 }
 
 func TestNoticesTellEachEventAsItWas(t *testing.T) {

@@ -3,23 +3,9 @@ package sale
 import "slices"
 
 // A SeatMap is a copy of the state of seats. Taking one is quick even for a
-// stadium, since the seats are spelled out only by Cars.
+// stadium, since the seats are spelled out only by a Plan.
 type SeatMap struct {
 	classes []stock
-}
-
-// A CarMap shows one class's seats in one car.
-type CarMap struct {
-	Class string      `json:"class"`
-	Car   string      `json:"car"`
-	Row   string      `json:"row,omitempty" doc:"The pattern that the seats repeat"`
-	Seats []SeatState `json:"seats" nullable:"false"`
-}
-
-// A SeatState shows one seat on every leg.
-type SeatState struct {
-	Seat string `json:"seat"`
-	Legs string `json:"legs" example:"ss.h" doc:"One character for each leg: . free, h held, s sold, b blocked"`
 }
 
 // SeatMap copies the seats of a sale that Exists: of one class, or of all if
@@ -40,31 +26,6 @@ func (s *Sale) SeatMap(class string) (SeatMap, error) {
 		}
 	}
 	return m, nil
-}
-
-// Cars spells out the cars of the given name, or all if it is empty.
-func (m SeatMap) Cars(name string) []CarMap {
-	cars := []CarMap{}
-	for _, class := range m.classes {
-		for _, car := range class.layout.cars {
-			if name == "" || name == car.Name {
-				cars = append(cars, CarMap{Class: class.name, Car: car.Name, Row: car.Row, Seats: class.seatStates(car)})
-			}
-		}
-	}
-	return cars
-}
-
-func (s *stock) seatStates(car carLayout) []SeatState {
-	states, legs := make([]SeatState, car.Seats), make([]byte, s.free.legs)
-	for i := range states {
-		seat := car.first + uint32(i)
-		for leg := range legs {
-			legs[leg] = s.legState(seat, journey{uint8(leg), uint8(leg + 1)})
-		}
-		states[i] = SeatState{Seat: s.layout.name(seat).Seat, Legs: string(legs)}
-	}
-	return states
 }
 
 func (s *stock) legState(seat uint32, leg journey) byte {
@@ -109,7 +70,7 @@ func (m SeatMap) Plans() (plans []Plan) {
 // SeatName returns the name of a seat within its car.
 func (p *Plan) SeatName(seat int) string { return p.stock.layout.name(p.first + uint32(seat)).Seat }
 
-// State returns a seat's state on a leg, as a character of SeatState.Legs.
+// State returns a seat's state on a leg: . free, h held, s sold or b blocked.
 func (p *Plan) State(seat, leg int) byte {
 	return p.stock.legState(p.first+uint32(seat), journey{uint8(leg), uint8(leg + 1)})
 }
