@@ -2,6 +2,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,18 +95,42 @@ func (f *Follower) Read(ctx context.Context, after ledger.Mark, maxBytes int) (l
 // with ledger.ErrConflict if another writer was first. The entry is not in the
 // ledger after any error but ErrOutcomeUnknown and ErrUnreadable.
 func (f *Follower) Append(ctx context.Context, after ledger.Mark, payload []byte, deadline time.Time) error {
+	return AppendAll(ctx, Addition{f, after, payload, deadline})
+}
+
+// An Addition is an entry for a follower's ledger, with the arguments of Append.
+type Addition struct {
+	To       *Follower
+	After    ledger.Mark
+	Payload  []byte
+	Deadline time.Time
+}
+
+// AppendAll is Append to one or more ledgers of a store, all or none.
+func AppendAll(ctx context.Context, additions ...Addition) error {
+	writes := make([]ledger.Write, len(additions))
+	for i, a := range additions {
+		writes[i] = ledger.Write{Ledger: a.To.name, After: a.After, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: a.Payload}}, Deadline: a.Deadline}
+	}
+	if err := additions[0].To.commit(ctx, writes); err != nil {
+		return err
+	}
+	var err error
+	for i, a := range additions {
+		err = cmp.Or(err, a.To.applyAll(a.After, writes[i].Entries))
+	}
+	return err
+}
+
+func (f *Follower) commit(ctx context.Context, writes []ledger.Write) error {
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
-	w := ledger.Write{Ledger: f.name, After: after, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: payload}}, Deadline: deadline}
 	for pause := resendPause; ; pause *= 2 {
-		_, err := f.store.Commit(ctx, w)
-		switch first := pause == resendPause; {
-		case err == nil:
-			return f.applyAll(after, w.Entries)
-		case errors.Is(err, ledger.ErrConflict), first && final(err):
+		_, err := f.store.Commit(ctx, writes...)
+		if first := pause == resendPause; err == nil || errors.Is(err, ledger.ErrConflict) || first && final(err) {
 			return err
 		}
-		// The entry may have landed. Only sending it again, unchanged, can tell.
+		// The entries may have landed. Only sending them again, unchanged, can tell.
 		if final(err) || !sleep.For(ctx, min(pause, f.timeout/8)) {
 			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 		}

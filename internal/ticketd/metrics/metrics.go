@@ -98,10 +98,10 @@ var troubles = map[string]func(office.Trouble) bool{
 	"lock_server_away": func(t office.Trouble) bool { return t.LockServerAway },
 }
 
-// Answered counts the commands that concern an order.
+// Answered counts the commands that concern an order or a ticket.
 func (m *Metrics) Answered(c sale.Command, out sale.Outcome, err error) {
 	var action string
-	switch c.(type) {
+	switch c := c.(type) {
 	case *sale.Purchase:
 		if result := outcome(string(out.Order.State), out.Changed, err); result == string(sale.Held) {
 			m.held.Inc()
@@ -117,6 +117,13 @@ func (m *Metrics) Answered(c sale.Command, out sale.Outcome, err error) {
 		action = "extend"
 	case sale.Refund:
 		action = "refund"
+	case sale.CheckIn:
+		action = "check_in"
+	case sale.Jointly:
+		action = "confirm_all"
+		if _, exchanges := c.Joint.(*sale.Exchange); exchanges {
+			action = "exchange"
+		}
 	default:
 		return
 	}

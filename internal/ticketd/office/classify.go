@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
@@ -33,8 +34,9 @@ const (
 type Problem struct {
 	Kind   Kind
 	Code   sale.Code
-	Detail string // meant for people; begins with Field, if there is one
-	Field  string // the part of the request at fault, if one is
+	Detail string     // meant for people; begins with Field, if there is one
+	Field  string     // the part of the request at fault, if one is
+	UsedAt *time.Time // with sale.TicketUsed
 }
 
 // Classify describes any error of an Office. For nil it returns the zero Problem.
@@ -43,7 +45,7 @@ func Classify(err error) Problem {
 		return Problem{}
 	}
 	if refusal, ok := errors.AsType[sale.Refusal](err); ok {
-		return Problem{Kind: kindOf(refusal.Code), Code: refusal.Code, Detail: refusal.Error(), Field: refusal.Field}
+		return Problem{Kind: kindOf(refusal.Code), Code: refusal.Code, Detail: refusal.Error(), Field: refusal.Field, UsedAt: refusal.UsedAt}
 	}
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		return Problem{Kind: Unavailable, Code: failure.Code, Detail: failure.Detail()}
@@ -57,7 +59,7 @@ func Classify(err error) Problem {
 // Codes lists every code that Classify can return.
 func Codes() []sale.Code {
 	return slices.Concat(sale.Codes(), FailureCodes(), []sale.Code{
-		catalogue.SaleArchived, catalogue.SaleRestoring, catalogue.SaleExists, UnknownCursor, RequestTimeout, InternalError,
+		catalogue.SaleArchived, catalogue.SaleRestoring, catalogue.SaleExists, UnknownCursor, SalesApart, RequestTimeout, InternalError,
 	})
 }
 

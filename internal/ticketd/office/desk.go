@@ -22,6 +22,10 @@ type desk struct {
 	sale     *sale.Sale // guarded by follower.State
 	reads    sharedRead // of the sale's own ledger, to load it or to fill a gap
 	queue    queue
+	// writing has one slot, taken while a batch is decided and appended. It keeps
+	// the desk's own batches and joint ones from conflicting, and is first come, first served.
+	writing chan struct{}
+	joints  jointDesks // those of which this sale has the lowest number
 
 	// These belong to the serving goroutine.
 	turns   turns
@@ -39,6 +43,7 @@ type desk struct {
 
 func newDesk(e *env, w *witness.Witness, listing catalogue.Listing) *desk {
 	d := &desk{env: e, witness: w, name: listing.Name, sale: sale.New(listing.Name, listing.Number), lastUse: time.Now()}
+	d.writing = make(chan struct{}, 1)
 	d.follower = follow.New(e.store, listing.Ledger(), e.options.Patience, d.apply)
 	d.reads = sharedRead{env: e, ledger: listing.Ledger(), read: d.catchUp}
 	d.turns = turns{env: e, lockName: LockName(listing.Name)}
@@ -114,15 +119,22 @@ func (d *desk) serve() {
 		if err == nil {
 			continue
 		}
-		// Whoever queued meanwhile would only wait for the same failure.
-		if failure, ok := errors.AsType[*Failure](err); ok && failure.Code == OutcomeUnknown {
-			err = d.env.failure(d.env.ctx, errors.New(failure.Cause.Error())) // not wrapped: their outcome is known
-		}
 		d.turns.readFirst = true
-		d.env.health.writeFailed.Store(true)
-		d.queue.answer(d.queue.waiting(), err)
+		d.env.failQueue(&d.queue, err)
 	}
 }
+
+// failQueue follows a batch that failed. Whoever queued meanwhile would only wait
+// for the same failure.
+func (e *env) failQueue(q *queue, err error) {
+	if failure, ok := errors.AsType[*Failure](err); ok && failure.Code == OutcomeUnknown {
+		err = e.failure(e.ctx, errors.New(failure.Cause.Error())) // not wrapped: their outcome is known
+	}
+	e.health.writeFailed.Store(true)
+	q.answer(q.waiting(), err)
+}
+
+var errOutrun = &Failure{Code: Overloaded, Cause: errors.New("other replicas' appends keep getting in first; do they all use the same --lock?")}
 
 // takeTurn serves one batch, and tries again for as long as another replica's
 // append gets in first.
@@ -135,13 +147,15 @@ func (d *desk) takeTurn() error {
 		}
 		d.turns.conflicted()
 	}
-	return &Failure{Code: Overloaded, Cause: errors.New("other replicas' appends keep getting in first; do they all use the same --lock?")}
+	return errOutrun
 }
 
 // serveBatch decides the queued jobs and appends their entry. Every answer must
 // rest on a call to the store that began after its job arrived: the append or, if
 // the batch changes nothing, a read. Jobs that get no answer stay queued.
 func (d *desk) serveBatch() (conflict bool, err error) {
+	d.writing <- struct{}{}
+	defer func() { <-d.writing }()
 	began := time.Now()
 	var beforeRead []*job
 	if d.turns.readFirst || d.behind() {

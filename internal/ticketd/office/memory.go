@@ -59,7 +59,7 @@ func (o *Office) Load() (load Load) {
 	for _, d := range o.history.Load().allDesks() {
 		load.Sales++
 		load.Bytes += d.size.Load()
-		load.Queued += len(d.queue.waiting())
+		load.Queued += len(d.queue.waiting()) + d.joints.queued()
 	}
 	return load
 }

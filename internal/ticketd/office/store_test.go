@@ -76,6 +76,8 @@ func (f *faultyStore) Changes(ctx context.Context, after ledger.Cursor, maxBytes
 	return through(&f.onChanges, showLedger, func() (ledger.ChangePage, error) { return f.database().Changes(ctx, after, maxBytes) })
 }
 
+func (f *faultyStore) LogOf(name string) int { return f.database().LogOf(name) }
+
 func (f *faultyStore) Head(ctx context.Context, name string) (ledger.Mark, error) {
 	return f.database().Head(ctx, name)
 }

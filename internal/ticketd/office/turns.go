@@ -14,7 +14,7 @@ const (
 	contentionLasts = 100 * time.Millisecond
 	// rushLasts is how long a desk keeps to the lock after a turn that showed a rush.
 	rushLasts = 250 * time.Millisecond
-	// longestRun is how long a desk may append batch after batch without the lock.
+	// longestRun is about how long a desk may append batch after batch without the lock.
 	// A desk that wins every race meets no conflict, and would never let another in.
 	longestRun = 100 * time.Millisecond
 
@@ -44,7 +44,7 @@ type turns struct {
 	position     int64         // of the desk's last entry
 	lastConflict time.Time
 	lockUntil    time.Time
-	runBegan     time.Time
+	runEnds      time.Time
 	retrying     bool // the batch in hand has met a conflict
 	tookTurn     bool // it has waited for the lock, or paused
 	hold         *lock.Hold
@@ -53,13 +53,19 @@ type turns struct {
 }
 
 // begin is called when a desk that was idle has jobs.
-func (t *turns) begin() { t.runBegan = time.Now() }
+//
+// Runs end on ticks of the clock, so that the desks of all busy sales make way at
+// the same moment. A joint batch needs that: it must get into all of its ledgers at once.
+func (t *turns) begin() {
+	earliest := time.Now().Add(longestRun / 2)
+	t.runEnds = earliest.Add(longestRun - time.Duration(earliest.UnixNano())%longestRun)
+}
 
 // wait returns when the desk should try its next batch. The hold is not watched:
 // should the lock be lost, the append conflicts or is right anyway.
 func (t *turns) wait() {
 	now := time.Now()
-	if t.hold != nil || now.After(t.lockUntil) && now.Sub(t.runBegan) < longestRun {
+	if t.hold != nil || now.After(t.lockUntil) && now.Before(t.runEnds) {
 		return
 	}
 	if t.hold = t.lock(); t.hold == nil {
@@ -70,7 +76,8 @@ func (t *turns) wait() {
 		}
 		sleep.For(t.env.ctx, rand.N(min(span, longestBackoff)+1))
 	}
-	t.runBegan, t.readFirst, t.tookTurn = time.Now(), true, true
+	t.begin()
+	t.readFirst, t.tookTurn = true, true
 }
 
 // lock returns nil if the lock is not granted soon. The request then stays in the

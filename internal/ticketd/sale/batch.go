@@ -29,6 +29,7 @@ type procedure interface {
 // An Outcome is the answer to a Command that was not refused.
 type Outcome struct {
 	Order     Order      // as the command left it, if it concerns one
+	Orders    []Order    // of a Joint, as in a JointOutcome
 	Reseating *Reseating // of a Withdraw
 	Changed   bool       // false if the command had been carried out before
 	Created   bool       // it was the sale's first definition

@@ -25,6 +25,11 @@ type JointOutcome struct {
 // DecideJoint carries out c in an open batch of each of its Sales, none of them
 // Full. After a Refusal the batches are as they were.
 func DecideJoint(c Joint, batches map[int]*Batch) (JointOutcome, error) {
+	for _, number := range c.Sales() {
+		if batches[number] == nil {
+			return JointOutcome{}, refuse(SaleNotFound, "", "there is no sale number %d", number)
+		}
+	}
 	saved := make(map[*Batch]savepoint, len(batches))
 	for _, b := range batches {
 		if saved[b] = b.save(); !b.sale.Exists() {
@@ -39,6 +44,22 @@ func DecideJoint(c Joint, batches map[int]*Batch) (JointOutcome, error) {
 		b.serveWaiters()
 	}
 	return out, err
+}
+
+// Jointly makes a Command of a Joint, so that one which concerns a single sale
+// can be decided among that sale's other commands.
+type Jointly struct{ Joint }
+
+func (Jointly) plan(*Sale, int64) (event, error) { return event{}, nil }
+
+func (c Jointly) carryOut(b *Batch) (Outcome, error) {
+	return c.DecideIn(map[int]*Batch{b.sale.number: b})
+}
+
+// DecideIn is DecideJoint, with the answer that a Command has.
+func (c Jointly) DecideIn(batches map[int]*Batch) (Outcome, error) {
+	out, err := DecideJoint(c.Joint, batches)
+	return Outcome{Orders: out.Orders, Changed: out.Changed}, err
 }
 
 func sortedOnce(numbers ...int) []int {

@@ -39,6 +39,18 @@ type Ticket struct {
 	Withdrawn    bool       `json:"seat_withdrawn,omitempty" doc:"Its seat is blocked, and no other was free"`
 }
 
+// StateOf returns that of one of the order's tickets: the order's own, unless the
+// ticket was given back.
+func (o *Order) StateOf(t Ticket) State {
+	switch {
+	case t.ExchangedFor != "":
+		return Exchanged
+	case t.Refunded:
+		return Refunded
+	}
+	return o.State
+}
+
 // Order returns the order with the given number.
 func (s *Sale) Order(n Number) (Order, error) {
 	seq, err := s.find(n)
