@@ -65,6 +65,7 @@ func New(o *office.Office, options Options) *API {
 	a.saleRoutes()
 	a.seatRoutes()
 	a.orderRoutes()
+	a.ticketRoutes()
 	a.feedRoutes()
 	a.exportRoute()
 	a.serviceRoutes()
@@ -116,13 +117,7 @@ func (a *API) allow(method, path string) {
 
 // authorize reports whether a request's key has a role, and answers it if not.
 func (a *API) authorize(w http.ResponseWriter, r *http.Request, need access.Role) bool {
-	has := access.Nobody
-	if values := r.Header["Authorization"]; len(values) == 1 {
-		if scheme, key, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
-			has = a.keys.Role(strings.TrimSpace(key))
-		}
-	}
-	switch {
+	switch has := a.roleOf(r); {
 	case has >= need:
 		return true
 	case has == access.Nobody:
@@ -132,4 +127,14 @@ func (a *API) authorize(w http.ResponseWriter, r *http.Request, need access.Role
 		a.writeProblem(w, newProblem(forbidden, "this route needs the "+need.String()+" key, and that is the "+has.String()+" key"))
 	}
 	return false
+}
+
+// roleOf returns what a request's key may do.
+func (a *API) roleOf(r *http.Request) access.Role {
+	if values := r.Header["Authorization"]; len(values) == 1 {
+		if scheme, key, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
+			return a.keys.Role(strings.TrimSpace(key))
+		}
+	}
+	return access.Nobody
 }

@@ -14,7 +14,8 @@ import (
 )
 
 // The byte order mark is what makes Excel read the file as UTF-8.
-const exportHeader = "\uFEFForder,ticket,state,buyer,class,car,seat,from,to,order_quantity,created_at_utc\r\n"
+const exportHeader = "\uFEFForder,ticket,state,buyer,class,car,seat,from,to,order_quantity,created_at_utc," +
+	"passenger,reference,replaces,exchanged_for,used_at_utc,seat_withdrawn,reason\r\n"
 
 func (a *API) exportRoute() {
 	register(a, route{pattern: "GET /v1/sales/{sale}/export.csv", id: "export-sale", summary: "Download every ticket as CSV", role: access.Admin, media: "text/csv"}, a.export)
@@ -50,13 +51,17 @@ func writeRows(b *bytes.Buffer, orders []sale.Order) {
 			tickets = []sale.Ticket{{}}
 		}
 		for _, t := range tickets {
-			state := o.State
-			if t.Refunded {
-				state = sale.Refunded
+			var usedAt, withdrawn string
+			if t.UsedAt != nil {
+				usedAt = t.UsedAt.Format(time.DateTime)
+			}
+			if t.Withdrawn {
+				withdrawn = "true"
 			}
 			_ = rows.Write([]string{ // a buffer takes every write
-				"'" + o.Number, t.ID, string(state), asText(o.Buyer), asText(o.Class), asText(t.Car), t.Seat,
+				"'" + o.Number, t.ID, string(o.StateOf(t)), asText(o.Buyer), asText(o.Class), asText(t.Car), t.Seat,
 				asText(o.From), asText(o.To), strconv.Itoa(o.Quantity), o.CreatedAt.Format(time.DateTime),
+				asText(t.Passenger), asText(o.Reference), asText(o.Replaces), asText(t.ExchangedFor), usedAt, withdrawn, asText(o.Reason),
 			})
 		}
 	}

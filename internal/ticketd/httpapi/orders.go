@@ -67,12 +67,16 @@ func (a *API) purchase(c *call, in *struct {
 
 func (a *API) listOrders(c *call, in *struct {
 	salePath
-	Buyer string     `query:"buyer" doc:"Only this buyer's"`
-	State sale.State `query:"state" enum:"waiting,held,confirmed,cancelled,expired,refunded,exchanged"`
-	After int        `query:"after" minimum:"0" empty:"ok"`
+	Buyer     string     `query:"buyer" doc:"Only this buyer's"`
+	Passenger string     `query:"passenger" doc:"Only those that have, or had, a ticket for this passenger"`
+	Reference string     `query:"reference" doc:"Only those with this reference"`
+	State     sale.State `query:"state" enum:"waiting,held,confirmed,cancelled,expired,refunded,exchanged"`
+	After     int        `query:"after" minimum:"0" empty:"ok"`
 	pageSize
 }) (OrderPage, error) {
-	orders, next, err := a.office.Orders(c.ctx, in.Sale, sale.Filter{Buyer: in.Buyer, State: in.State, After: in.After, Limit: in.Limit})
+	orders, next, err := a.office.Orders(c.ctx, in.Sale, sale.Filter{
+		Buyer: in.Buyer, Passenger: in.Passenger, Reference: in.Reference, State: in.State, After: in.After, Limit: in.Limit,
+	})
 	return OrderPage{orders, next}, err
 }
 
@@ -108,7 +112,9 @@ func (a *API) refund(c *call, in *struct {
 	orderPath
 	Body RefundRequest
 }) (sale.Order, error) {
-	return a.changeOrder(c, &in.orderPath, func(n sale.Number) sale.Command { return sale.Refund{Order: n, Tickets: in.Body.Tickets} })
+	return a.changeOrder(c, &in.orderPath, func(n sale.Number) sale.Command {
+		return sale.Refund{Order: n, Tickets: in.Body.Tickets, Admin: a.roleOf(c.r) == access.Admin}
+	})
 }
 
 func (a *API) changeOrder(c *call, in *orderPath, command func(sale.Number) sale.Command) (sale.Order, error) {

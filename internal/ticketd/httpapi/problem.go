@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/request"
@@ -47,11 +48,12 @@ var kindStatuses = [...]int{
 
 // A Problem is the body of every error response, in the form of RFC 9457.
 type Problem struct {
-	Status int       `json:"status"`
-	Title  string    `json:"title"`
-	Code   sale.Code `json:"code" example:"sold_out" doc:"Stable, and meant for programs. A later release may add codes"`
-	Detail string    `json:"detail" doc:"Meant for people"`
-	Field  string    `json:"field,omitempty" example:"quantity" doc:"The part of the request at fault, if one is"`
+	Status int        `json:"status"`
+	Title  string     `json:"title"`
+	Code   sale.Code  `json:"code" example:"sold_out" doc:"Stable, and meant for programs. A later release may add codes"`
+	Detail string     `json:"detail" doc:"Meant for people"`
+	Field  string     `json:"field,omitempty" example:"quantity" doc:"The part of the request at fault, if one is"`
+	UsedAt *time.Time `json:"used_at,omitempty" doc:"With ticket_used: when the ticket was checked in"`
 }
 
 func (p *Problem) Error() string { return p.Detail }
@@ -73,7 +75,7 @@ func (a *API) problem(err error) Problem {
 		a.log.Error("a request failed", "error", err)
 	}
 	status := kindStatuses[p.Kind]
-	return Problem{Status: status, Title: http.StatusText(status), Code: p.Code, Detail: p.Detail, Field: p.Field}
+	return Problem{Status: status, Title: http.StatusText(status), Code: p.Code, Detail: p.Detail, Field: p.Field, UsedAt: p.UsedAt}
 }
 
 // allCodes lists every code that a Problem can have.

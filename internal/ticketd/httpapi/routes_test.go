@@ -44,7 +44,7 @@ type document struct {
 // operations returns every route, aimed at the sale "train" and a hold in it.
 func (s *service) operations() (all []operation) {
 	order := decode[sale.Order](s.TB, s.want(201, buy, `{"quantity":3}`))
-	names := strings.NewReplacer("{sale}", "train", "{number}", order.Number)
+	names := strings.NewReplacer("{sale}", "train", "{number}", order.Number, "{ticket}", order.Tickets[0].ID)
 	spec := decode[document](s.TB, s.want(200, "GET /openapi.json", ""))
 	for path, methods := range spec.Paths {
 		for method, op := range methods {
@@ -111,7 +111,7 @@ func isList(s schema) bool { return strings.Contains(fmt.Sprint(s.Type), "array"
 
 func TestEveryRouteChecksItsKey(t *testing.T) {
 	s := start(t)
-	shopChanges := regexp.MustCompile(`^POST /v1/(orders/|sales/\{sale\}/orders$)`)
+	shopChanges := regexp.MustCompile(`^POST /v1/(orders/|tickets/|confirm$|sales/\{sale\}/orders$)`)
 	for _, op := range s.operations() {
 		if op.target == "GET /healthz" || op.target == "GET /readyz" {
 			s.want(200, op.target, "", "Authorization: ")
