@@ -6,7 +6,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -15,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ticketlock/ticketlock/lock"
 	"github.com/ticketlock/ticketlock/lock/dial"
 )
 
@@ -38,17 +36,12 @@ func run(lockURL, id string, every time.Duration) error {
 	}
 	defer locks.Close()
 
-	for {
-		fmt.Println("standing by")
-		err := locks.Election("workers").Do(ctx, id, func(ctx context.Context) error { return work(ctx, every) })
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case !errors.Is(err, lock.ErrLost):
-			return err
-		}
-		log.Print(err)
+	fmt.Println("standing by")
+	err = locks.Election("workers").Run(ctx, id, func(ctx context.Context) error { return work(ctx, every) })
+	if ctx.Err() != nil {
+		return nil
 	}
+	return err
 }
 
 // work goes on until its context ends, which is before another worker can lead.
