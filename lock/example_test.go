@@ -38,6 +38,20 @@ func ExampleMutex() {
 	// Output: holding orders/42
 }
 
+func ExampleMutex_Once() {
+	ctx, locks := open()
+	defer locks.Close()
+
+	for range 2 {
+		ran, err := locks.Mutex("settle").Once(ctx, "2027-01-15", func(context.Context) error { return nil })
+		check(err)
+		fmt.Println("ran:", ran)
+	}
+	// Output:
+	// ran: true
+	// ran: false
+}
+
 func ExampleHold() {
 	ctx, locks := open()
 	defer locks.Close()
