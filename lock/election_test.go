@@ -2,6 +2,7 @@ package lock
 
 import (
 	"context"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -45,6 +46,25 @@ func TestLeaderStaysInTheRaceAndDrains(t *testing.T) {
 		leading(true)
 		wantError(t, <-done, nil)
 		leading(false)
+	})
+}
+
+func TestCandidatesHostIsShownAndLeavesNothingBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, ctx := open(t, memory.New()), t.Context()
+		term := must(c.Election("e").Campaign(ctx, "a"))
+		time.Sleep(2 * time.Second)
+		if claim, names := must(c.Inspect(ctx, "e"))[0], must(c.Names(ctx, "")); claim.PID != os.Getpid() || claim.Label != "a" || len(names) != 1 {
+			t.Errorf("claim = %+v, names = %q", claim, names)
+		}
+		if note := must(c.records(ctx, "e"))[0].Note; string(note) != "a" {
+			t.Errorf("other libraries would read the id as %q", note)
+		}
+		wantError(t, term.Resign(), nil)
+		synctest.Wait()
+		if left := append(must(c.lease.remote.Names(ctx, "")), must(c.Records(ctx, ""))...); len(left) > 0 {
+			t.Errorf("the server still has %q", left)
+		}
 	})
 }
 

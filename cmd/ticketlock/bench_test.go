@@ -21,7 +21,7 @@ func BenchmarkBesideEtcdctl(b *testing.B) {
 	warm(b, zooKeeper.URL())
 	cmd := exec.CommandContext(b.Context(), hyperfine, "--shell=none", "--style=basic", "--warmup=20", "--runs=200",
 		"--command-name=ticketlock run", ticketlock+" run --backend "+zooKeeper.URL()+" job -- true",
-		"--command-name=etcdctl lock", etcdctl+" --endpoints "+startEtcd(b)+" lock job -- true")
+		"--command-name=etcdctl lock", etcdctl+" --endpoints "+clustertest.SharedEtcd(b).Addr()+" lock job -- true")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	clustertest.Check(b, cmd.Run())
 	b.ReportMetric(0, "ns/op") // hyperfine's figures are the result
@@ -35,23 +35,4 @@ func warm(b *testing.B, url string) {
 		clustertest.Check(b, locks.Mutex("job").Do(b.Context(), func(context.Context) error { return nil }))
 		clustertest.Check(b, locks.Close())
 	}
-}
-
-func startEtcd(b *testing.B) (url string) {
-	c := clustertest.New(b)
-	clients, err := c.Addr()
-	clustertest.Check(b, err)
-	peers, err := c.Addr()
-	clustertest.Check(b, err)
-	_, err = c.Start(b.Context(), cluster.Command{
-		Path: clustertest.Find(b, "etcd", "etcd-server"),
-		Args: []string{
-			"--listen-client-urls=http://" + clients, "--advertise-client-urls=http://" + clients,
-			"--listen-peer-urls=http://" + peers, "--initial-advertise-peer-urls=http://" + peers,
-			"--initial-cluster=default=http://" + peers,
-		},
-		Ready: cluster.Listening(clients),
-	})
-	clustertest.Check(b, err)
-	return "http://" + clients
 }

@@ -91,3 +91,18 @@ func TestRunInAPIDNamespace(t *testing.T) {
 	run(`timeout 300 sh -c 'trap "echo TERM >got; exit" TERM; echo >ready; sleep 300 & wait' & until test -s ready; do sleep 0.05; done`, 0)
 	s.await("got", "TERM")
 }
+
+func TestDaemonOutlastsOutagesFromTheStart(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	s := newScene(t, server.URL())
+	server.Kill()
+	daemon := s.start(`trap 'echo stopped >>log; exit' TERM; echo started >>log; sleep 600 & wait`, "--stay", "--ttl", "3", "--verbose")
+	s.await(daemon.log, "unavailable")
+	clustertest.Check(t, server.Restart(t.Context()))
+	s.await("log", "started\n")
+	server.Kill()
+	s.await(daemon.log, "waiting for it again")
+	clustertest.Check(t, server.Restart(t.Context()))
+	s.await("log", "stopped\nstarted\n")
+}
