@@ -47,7 +47,7 @@ func (l *lease) Claims(ctx context.Context) ([]driver.Stake, error) {
 func (l *lease) attachedKeys(ctx context.Context) (map[string]bool, error) {
 	keys := make(map[string]bool)
 	return keys, l.call(ctx, func(ctx context.Context, c *connection) error {
-		found, err := c.TimeToLive(ctx, l.id, clientv3.WithAttachedKeys())
+		found, err := c.TimeToLive(ctx, l.grants.Load().id, clientv3.WithAttachedKeys())
 		if err != nil {
 			return err
 		}

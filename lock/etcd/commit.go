@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -13,7 +12,7 @@ import (
 )
 
 // perTxn is how many changes share a transaction. A Join takes two operations, and a stock
-// server allows 128, of which a nested transaction needs one more. The largest is far below its 1.5 MiB.
+// server allows 128, of which a nested transaction needs up to two. The largest is far below its 1.5 MiB.
 const perTxn = 63
 
 var errSlotInUse = errors.New("etcd: the claim's key was there already")
@@ -28,13 +27,15 @@ type step struct {
 // Commit sends the changes as one transaction, or as a few if they are many.
 // A Join lists its queue in the same transaction.
 func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Outcome {
+	l.writing <- struct{}{} // a move ends with its renewal, which has a shorter time limit than a Commit
+	defer func() { <-l.writing }()
 	outcomes := make([]driver.Outcome, len(changes))
 	steps := make([]step, 0, len(changes))
 	for i, c := range changes {
 		claim, known := l.slots.find(c.ID)
 		switch {
 		case c.Op == driver.Join:
-			claim = l.slots.take(l.folder(c.Name)+strconv.FormatInt(int64(l.id), 16)+".", c)
+			claim = l.slots.take(l.folder(c.Name)+l.stem, c)
 		case !known && c.Op == driver.Leave:
 			continue
 		case !known || claim.serial == 0 && c.Op != driver.Leave:
@@ -79,11 +80,13 @@ func (l *lease) appendOps(ops []clientv3.Op, s step) []clientv3.Op {
 	if s.Op == driver.Leave {
 		return append(ops, clientv3.OpDelete(s.claim.slot, clientv3.WithRange(slotEnd(s.claim.slot))))
 	}
-	put := clientv3.OpPut(s.claim.key, claimValue(s.Change, s.claim.joined), clientv3.WithLease(l.id))
+	key, value := s.claim.key, claimValue(s.Change, s.claim.joined)
 	if s.Op == driver.Join {
+		put := clientv3.OpPut(key, value, clientv3.WithLease(l.grants.Load().id))
 		return append(ops, put, clientv3.OpGet(l.folder(s.Name), clientv3.WithPrefix()))
 	}
-	stillQueued := clientv3.Compare(clientv3.CreateRevision(s.claim.key), "=", s.claim.serial)
+	put := clientv3.OpPut(key, value, clientv3.WithIgnoreLease())
+	stillQueued := clientv3.Compare(clientv3.CreateRevision(key), "=", s.claim.serial)
 	return append(ops, clientv3.OpTxn([]clientv3.Cmp{stillQueued}, []clientv3.Op{put}, nil))
 }
 
@@ -93,7 +96,7 @@ func (l *lease) settle(s step, revision int64, answers []*pb.ResponseOp) []*pb.R
 	case s.Op == driver.Join:
 		queue := parseQueue(l.folder(s.Name), answers[1].GetResponseRange().GetKvs())
 		if ahead, created := claimsBefore(queue, revision); created {
-			l.slots.landed(s.claim, revision)
+			l.slots.landed(s.claim, revision, l.grants.Load().id)
 			*s.outcome = driver.Outcome{Serial: revision, Listed: true, Ahead: ahead}
 		} else { // a restore brought an earlier claim back, and this one must not inherit its place
 			s.outcome.Err = errSlotInUse

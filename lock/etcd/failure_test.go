@@ -5,9 +5,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
@@ -45,7 +48,9 @@ func TestCutOffLeaderProvesNothing(t *testing.T) {
 	awaitClaims(t, other, "m", 2)
 
 	leader.Isolate()
-	must(l.keepAlive(soon(t), must(l.connect())(t)))(t) // which etcd's own Session takes for proof
+	if !must(must(l.connect())(t).keepAlive(soon(t), l.grants.Load().id))(t) { // which etcd's own Session takes for proof
+		t.Error("the leader no longer takes keep-alives")
+	}
 	brief, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 	defer cancel()
 	if _, err := l.Renew(brief); err == nil {
@@ -78,6 +83,36 @@ func TestHoldsAndWaitersSurviveTheLossOfTheirMember(t *testing.T) {
 				t.Fatalf("the waiter with token %d was granted %d, so it lost its place", queued.Token, next.Token())
 			}
 		})
+	}
+}
+
+// A leader that was stalled can revoke, after its term, any lease that it knew.
+func TestClaimsLeaveTheLeaseThatAnEarlierLeaderKnew(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Etcd(t, cluster.EtcdOptions{})
+	l, raw := bareLease(t, server.URL()), plainClient(t, server.Addr())
+	const claims = 2*perTxn + 1
+	for i := range claims {
+		check(t, l.Commit(soon(t), change(driver.Join, "m", strconv.Itoa(i)))[0].Err)
+	}
+	check(t, l.Break(soon(t), "m", must(l.Inspect(soon(t), "m"))(t)[0].Key))
+	before, known := must(l.Inspect(soon(t), "m"))(t), l.grants.Load().id
+
+	check(t, server.Restart(soon(t)))
+	eventually(t, "a renewal in the new term", func() bool {
+		_, err := l.Renew(soon(t))
+		return err == nil
+	})
+	if _, err := raw.Revoke(soon(t), known); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		t.Errorf("revoking the earlier lease: %v, want it gone already", err)
+	}
+	after := must(l.Inspect(soon(t), "m"))(t)
+	if len(after) != claims || !slices.EqualFunc(before, after, func(a, b driver.Record) bool { return a.Serial == b.Serial && a.Broken == b.Broken }) {
+		t.Fatalf("the queue has %d claims, or has changed", len(after))
+	}
+	check(t, l.Close(soon(t)))
+	if left := keys(t, raw, "m/"); len(left) != 0 {
+		t.Fatalf("%d keys are left after Close", len(left))
 	}
 }
 
@@ -140,7 +175,7 @@ func TestLateWritesMissLaterClaims(t *testing.T) {
 		t.Fatal("a key was used again while a Leave of it may be under way")
 	}
 
-	must(raw.Put(soon(t), first, "mutex 0 ", clientv3.WithLease(l.id)))(t) // as a Join that lands late
+	must(raw.Put(soon(t), first, "mutex 0 ", clientv3.WithLease(l.grants.Load().id)))(t) // as a Join that lands late
 	stakes := must(l.Claims(soon(t)))(t)
 	if left := keys(t, raw, "/late/"); len(stakes) != 1 || len(left) != 1 || left[0] != third {
 		t.Fatalf("claims = %v and keys = %q, want only %s", stakes, left, third)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -87,12 +86,9 @@ func (l *lease) Break(ctx context.Context, _, handle string) error {
 
 func (l *lease) Diagnose(ctx context.Context) (findings []driver.Finding, err error) {
 	var state *pb.StatusResponse
-	var members *clientv3.MemberListResponse
 	err = l.call(ctx, func(ctx context.Context, c *connection) (err error) {
-		if members, err = c.MemberList(ctx); err == nil {
-			// The client's own Status would open a second connection.
-			state, err = pb.NewMaintenanceClient(c.ActiveConnection()).Status(ctx, new(pb.StatusRequest))
-		}
+		// The client's own Status would open a second connection.
+		state, err = pb.NewMaintenanceClient(c.ActiveConnection()).Status(ctx, new(pb.StatusRequest))
 		return err
 	})
 	if errors.Is(err, driver.ErrRefused) {
@@ -107,17 +103,5 @@ func (l *lease) Diagnose(ctx context.Context) (findings []driver.Finding, err er
 			Remedy:  "for NOSPACE, set --auto-compaction-retention, and run etcdctl compact, defrag and alarm disarm",
 		})
 	}
-	if len(members.Members) > 1 && revokesWhenDeposed(state.Version) {
-		findings = append(findings, driver.Finding{
-			Problem: "in etcd " + state.Version + ", a leader that was stalled for longer than a lease can revoke leases that are alive",
-			Remedy:  "upgrade to 3.4.31, 3.5.13 or later, and guard writes with fencing tokens",
-		})
-	}
 	return findings, nil
-}
-
-func revokesWhenDeposed(version string) bool {
-	var minor, patch int
-	_, err := fmt.Sscanf(version, "3.%d.%d", &minor, &patch)
-	return err == nil && (minor < 4 || minor == 4 && patch < 31 || minor == 5 && patch < 13)
 }

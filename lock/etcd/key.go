@@ -14,14 +14,15 @@ import (
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
-// A claim has a slot, PREFIX/NAME/LEASE.N, and one or two keys under its owner's lease:
+// A claim has a slot, PREFIX/NAME/LEASE.claim-N, and one or two keys under its owner's lease:
 //
 //	SLOT                    SHAPE JOINED NOTE    any claim but a candidate
 //	SLOT.candidate.JOINED   NOTE                 etcd's elections publish the whole value
 //	SLOT.broken                                  the mark that Break leaves
 //
-// LEASE is in hex, and JOINED in Unix milliseconds. Package concurrency's key is NAME/LEASE.
+// LEASE is the owner's first, in hex, and JOINED in Unix milliseconds. Package concurrency's key is NAME/LEASE.
 const (
+	slotInfix      = ".claim-"
 	candidateInfix = ".candidate."
 	brokenSuffix   = ".broken"
 	valuesFolder   = "_ticketlock-values/"
@@ -67,15 +68,15 @@ func parseHandle(handle string) (key string, written int64) {
 func parseClaim(kv *mvccpb.KeyValue) (r driver.Record, ok bool) {
 	key := string(kv.Key)
 	last := key[strings.LastIndexByte(key, '/')+1:]
-	rest, leased := strings.CutPrefix(last, strconv.FormatInt(kv.Lease, 16))
-	if kv.Lease == 0 || !leased || rest != "" && rest[0] != '.' || strings.HasSuffix(rest, brokenSuffix) {
+	_, rest, ours := strings.Cut(last, slotInfix)
+	if kv.Lease == 0 || strings.HasSuffix(rest, brokenSuffix) || !ours && last != strconv.FormatInt(kv.Lease, 16) {
 		return r, false
 	}
 	r.Key, r.Serial, r.Note = handle(key, kv.ModRevision), kv.CreateRevision, kv.Value
 	switch _, joined, candidate := strings.Cut(rest, candidateInfix); {
 	case candidate:
 		r.Shape, r.Age = driver.Candidate.Shape(), age(joined)
-	case rest != "":
+	case ours:
 		shape, value, _ := bytes.Cut(kv.Value, []byte(" "))
 		joined, note, _ := bytes.Cut(value, []byte(" "))
 		r.Shape, r.Age, r.Note = driver.ParseShape(string(shape)), age(string(joined)), note

@@ -124,11 +124,3 @@ func TestOpenPassesOverSilentAndAbsentMembers(t *testing.T) {
 		t.Errorf("TTL = %v, want it rounded up to 21s", c.TTL())
 	}
 }
-
-func TestVersionsWhoseDeposedLeaderRevokes(t *testing.T) {
-	for version, want := range map[string]bool{"3.4.30": true, "3.4.31": false, "3.5.12": true, "3.5.13": false, "3.6.0": false} {
-		if got := revokesWhenDeposed(version); got != want {
-			t.Errorf("%s: %v, want %v", version, got, want)
-		}
-	}
-}

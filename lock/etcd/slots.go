@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -14,7 +16,8 @@ type own struct {
 	id, name  string
 	slot, key string
 	joined    time.Time
-	serial    int64 // 0 until its Join is known to have landed
+	lease     clientv3.LeaseID // the one that its key is known to be attached to
+	serial    int64            // 0 until its Join is known to have landed
 }
 
 // slots says where a lease's claims are, from before their Join until their Leave has succeeded.
@@ -47,10 +50,10 @@ func (s *slots) take(stem string, c driver.Change) own {
 	return claim
 }
 
-func (s *slots) landed(claim own, serial int64) {
+func (s *slots) landed(claim own, serial int64, lease clientv3.LeaseID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	claim.serial = serial
+	claim.serial, claim.lease = serial, lease
 	s.byID[claim.id] = claim
 }
 
