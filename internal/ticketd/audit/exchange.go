@@ -85,7 +85,8 @@ func (x *Exchanges) Add(r *Report) {
 }
 
 // Check looks for each missing half in its own ledger, since that may not have
-// been added, or have grown since. An archived sale is taken on trust.
+// been added, or have grown since. A sale that is archived, or is not in this
+// store, as when the other was restored alone, is taken on trust.
 func (x *Exchanges) Check(ctx context.Context, store ledger.Store) (*Verdict, error) {
 	verdict, sought := new(Verdict), map[int64][]half{}
 	if len(x.unpaired) == 0 {
@@ -99,19 +100,17 @@ func (x *Exchanges) Check(ctx context.Context, store ledger.Store) (*Verdict, er
 		return nil, err
 	}
 	for _, number := range slices.Sorted(maps.Keys(sought)) {
-		var has map[half]bool
-		if listing, listed := catalogue.byNumber(number); listed && !listing.Served() {
+		listing, listed := catalogue.byNumber(number)
+		if !listed || !listing.Served() {
 			continue
-		} else if listed {
-			r, err := Sale(ctx, store, listing, nil)
-			if err != nil {
-				return nil, err
-			}
-			has = r.sale.halves
+		}
+		other, err := Sale(ctx, store, listing, nil)
+		if err != nil {
+			return nil, err
 		}
 		slices.SortFunc(sought[number], func(a, b half) int { return strings.Compare(a.new.String(), b.new.String()) })
 		for _, h := range sought[number] {
-			if !has[h] {
+			if !other.sale.halves[h] {
 				verdict.find(HalfExchange, "%d tickets of order %s were exchanged for order %s, but sale %d does not say so", h.tickets, h.old, h.new, number)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
@@ -75,7 +76,7 @@ func checkArchivable(ctx context.Context, store ledger.Store, listing catalogue.
 	case err != nil:
 	case listed && !s.Exists():
 		err = sale.NotFound(listing.Name)
-	case listed && s.Summary(time.Now()).Status != sale.StatusClosed:
+	case listed && !slices.Contains([]sale.Status{sale.StatusClosed, sale.StatusCancelled}, s.Summary(time.Now()).Status):
 		err = fmt.Errorf("sale %q is not closed; give it a closes_at that has passed", listing.Name)
 	case !s.Deadline().IsZero():
 		err = fmt.Errorf("sale %q still has held or waiting orders; a running ticketd ends the next at %s",

@@ -44,6 +44,9 @@ func (r *restorer) plan(ctx context.Context, file io.ReadSeeker, sales []Sale) (
 	if refusals == nil && len(missing) == 0 {
 		return nil, fmt.Errorf("%w: the store already has every entry of these sales", ErrExists)
 	}
+	if refusals == nil {
+		refusals = r.checkExchanges(ctx, file, missing)
+	}
 	return missing, refusals
 }
 

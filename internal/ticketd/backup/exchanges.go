@@ -1,0 +1,106 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+)
+
+// ledgersAtOnce bounds the pages that are in memory while a store is searched for exchanges.
+const ledgersAtOnce = 32
+
+// halves gathers the exchanges that only one of their two sales has recorded so far.
+type halves struct {
+	restored map[int]bool // only the exchanges of these sales count
+
+	mu       sync.Mutex
+	names    map[int]string    // of the sales that have been read whole
+	unpaired map[sale.Link]int // the sale that has the half
+}
+
+func (h *halves) add(number int, entry []byte) {
+	for _, link := range sale.Links(number, entry) {
+		h.mu.Lock()
+		if _, seen := h.unpaired[link]; seen {
+			delete(h.unpaired, link)
+		} else if h.restored[link.Old.Sale] || h.restored[link.New.Sale] {
+			h.unpaired[link] = number
+		}
+		h.mu.Unlock()
+	}
+}
+
+// checkExchanges refuses a restore after which two sales of the store would be of
+// different moments, with an exchange between them in only one. Its traveller would
+// have both tickets or neither. A sale that is absent or archived sells nothing, so
+// it may lack its half.
+func (r *restorer) checkExchanges(ctx context.Context, file io.ReadSeeker, restored []Sale) error {
+	h := &halves{restored: map[int]bool{}, names: map[int]string{}, unpaired: map[sale.Link]int{}}
+	for _, s := range restored {
+		if !s.Archived {
+			h.restored[s.Number], h.names[s.Number] = true, s.Name
+		}
+	}
+	err := rescan(ctx, file, func(at Sale, e ledger.Entry) error {
+		if h.restored[at.Number] {
+			h.add(at.Number, e.Payload)
+		}
+		return nil
+	})
+	if err == nil {
+		err = h.addStored(ctx, r.store, r.catalogue.Page("", math.MaxInt))
+	}
+	if err != nil {
+		return err
+	}
+	split := map[string]bool{}
+	for link, has := range h.unpaired {
+		if lacks, present := h.names[link.Old.Sale+link.New.Sale-has]; present && h.names[has] != "" {
+			split[fmt.Sprintf("sale %q has an exchange with sale %q, which lacks it; restore both from one backup, or into an empty store", h.names[has], lacks)] = true
+		}
+	}
+	for _, text := range slices.Sorted(maps.Keys(split)) {
+		err = errors.Join(err, errors.New(text))
+	}
+	return err
+}
+
+// addStored reads the sales that the restore leaves as they are. It passes over a
+// damaged one, which nobody can sell.
+func (h *halves) addStored(ctx context.Context, store ledger.Store, listings []catalogue.Listing) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(ledgersAtOnce)
+	for _, l := range listings {
+		if h.restored[l.Number] || l.Refusal() != nil {
+			continue
+		}
+		group.Go(func() error {
+			for page, err := range ledger.Pages(ctx, store, l.Ledger(), ledger.Mark{}) {
+				if errors.Is(err, ledger.ErrDamaged) {
+					return nil
+				} else if err != nil {
+					return err
+				}
+				for _, e := range page.Entries {
+					h.add(l.Number, e.Payload)
+				}
+			}
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.names[l.Number] = l.Name
+			return nil
+		})
+	}
+	return group.Wait()
+}

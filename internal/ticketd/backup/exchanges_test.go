@@ -1,0 +1,78 @@
+package backup
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
+	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+)
+
+func wantWholeExchanges(t *testing.T, store ledger.Store, names ...string) {
+	t.Helper()
+	var exchanges audit.Exchanges
+	for _, name := range names {
+		exchanges.Add(cleanAudit(t, store, name))
+	}
+	if verdict, err := exchanges.Check(t.Context(), store); err != nil || !verdict.Clean() {
+		t.Fatalf("the audit of exchanges: %+v, %v", verdict, err)
+	}
+}
+
+func TestRestoreNeverSplitsAnExchange(t *testing.T) {
+	source := openShop(t, newSQLite(t), nil)
+	exchange := sale.Exchange{Order: source.sell("a")}
+	source.sell("b")
+	before := save(t, source.store)
+	made, err := source.Exchange(t.Context(), exchange, "b")
+	clustertest.Check(t, err)
+	after := save(t, source.store)
+
+	for _, pair := range [][2]string{{"a", "b"}, {"b", "a"}} {
+		first, second := pair[0], pair[1]
+		target := newSQLite(t)
+		clustertest.Check(t, restore(t, target, after, first))
+		wantWholeExchanges(t, target, first)
+		wantError(t, restore(t, target, before, second), `sale "`+first+`" has an exchange with sale "`+second+`"`)
+		clustertest.Check(t, restore(t, target, after, second))
+		wantWholeExchanges(t, target, "a", "b")
+
+		target = newSQLite(t)
+		clustertest.Check(t, restore(t, target, before))
+		wantError(t, restore(t, target, after, first), `sale "`+first+`" has an exchange with sale "`+second+`"`)
+		clustertest.Check(t, restore(t, target, after))
+		again, err := openShop(t, target, nil).Exchange(t.Context(), exchange, "b")
+		if err != nil || again.Changed || again.Orders[0].Number != made.Orders[0].Number {
+			t.Fatalf("a repeat after the restore: %+v, %v", again, err)
+		}
+	}
+}
+
+func TestTheSalesOfAnExchangeAreArchivedOneAtATime(t *testing.T) {
+	source, target := openShop(t, newSQLite(t), nil), newSQLite(t)
+	old := source.sell("a")
+	source.sell("b")
+	made, err := source.Exchange(t.Context(), sale.Exchange{Order: old}, "b")
+	clustertest.Check(t, err)
+	archive := func(name string) {
+		path := filepath.Join(t.TempDir(), name)
+		_, err := Archive(t.Context(), source.store, name, path, nil)
+		clustertest.Check(t, err)
+		file, err := os.ReadFile(path)
+		clustertest.Check(t, err)
+		clustertest.Check(t, restore(t, target, file))
+		wantWholeExchanges(t, target, name)
+	}
+	source.closeSale("a")
+	archive("a")
+	wantWholeExchanges(t, source.store, "b")
+	clustertest.Check(t, restore(t, newSQLite(t), save(t, source.store)))
+	if refund, err := sale.ParseNumber(made.Orders[0].Number); err != nil || source.do("b", sale.Refund{Order: refund}) != refund {
+		t.Fatalf("the new order cannot be refunded: %v", err)
+	}
+	source.do("b", sale.CancelSale{Reason: "snow"})
+	archive("b")
+}
