@@ -23,8 +23,9 @@ func orderCommand() *cobra.Command {
 	}, access.Shop, func(cmd *cobra.Command, client apiclient.Client, args []string) (sale.Order, error) {
 		return client.Refund(cmd.Context(), args[0], args[1:])
 	}, printOrder)
-	return groupCommand("order", "Show, confirm, cancel or refund an order",
-		show, changeOrderCommand("confirm", "Turn a hold into a sale"), changeOrderCommand("cancel", "End a hold or a wait"), refund)
+	return groupCommand("order", "Find, show and change orders and their tickets",
+		findOrdersCommand(), show, changeOrderCommand("confirm", "Turn a hold into a sale"), changeOrderCommand("cancel", "End a hold or a wait"), refund,
+		confirmAllCommand(), exchangeCommand(), checkInCommand())
 }
 
 // changeOrderCommand calls the route of an order that has the command's name.
@@ -46,15 +47,13 @@ func printOrder(out io.Writer, o sale.Order) {
 	printFacts(out, [][2]string{
 		{"Order", o.Number}, {"Sale", o.Sale}, {"State", string(o.State)}, {"Buyer", o.Buyer}, {"Journey", journey},
 		{"Tickets", fmt.Sprintf("%d in %s", o.Quantity, o.Class)}, {"Placed", o.CreatedAt.Format(time.RFC3339)}, {"Expires", expires},
+		{"Reference", o.Reference}, {"Replaces", o.Replaces}, {"Reason", o.Reason},
 	})
 	if len(o.Tickets) > 0 {
 		fmt.Fprintln(out, "\nTICKET\tSTATE\tCAR AND SEAT")
 	}
 	for _, t := range o.Tickets {
-		state := o.State
-		if t.Refunded {
-			state = sale.Refunded
-		}
-		fmt.Fprintf(out, "%s\t%s\t%s\n", t.ID, state, strings.TrimSpace(t.Car+" "+t.Seat))
+		place := strings.TrimSpace(t.Car + " " + t.Seat + "  " + strings.Join(ticketNotes(t), ", "))
+		fmt.Fprintf(out, "%s\t%s\t%s\n", t.ID, o.StateOf(t), place)
 	}
 }

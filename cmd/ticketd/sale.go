@@ -17,6 +17,7 @@ import (
 func saleCommand() *cobra.Command {
 	return groupCommand("sale", "Create, change and inspect sales",
 		applyCommand(), listCommand(), showCommand(), archiveCommand(),
+		manifestCommand(), withdrawCommand(), unblockCommand(), cancelSaleCommand(),
 		changeSaleCommand("pause", "Stop taking orders"),
 		changeSaleCommand("resume", "Take orders again"),
 		changeSaleCommand("reset-clock", "Bring a sale back to the present, after a wrong clock took it ahead"),
@@ -65,7 +66,7 @@ func printSummary(out io.Writer, s sale.Summary) {
 		stops = append(stops, strings.TrimSpace(stop.Name+" "+cmp.Or(stop.Depart, stop.Arrive)))
 	}
 	printFacts(out, [][2]string{
-		{"Sale", fmt.Sprintf("%s (number %08d)", s.Name, s.Number)}, {"Title", d.Title}, {"Status", string(s.Status)},
+		{"Sale", fmt.Sprintf("%s (number %08d)", s.Name, s.Number)}, {"Title", d.Title}, {"Status", string(s.Status)}, {"Reason", s.Reason},
 		{"Opens", d.OpensAt}, {"Closes", d.ClosesAt}, {"Hold", d.Hold + ", extension " + d.Extension},
 		{"Per order", limit(d.MaxPerOrder)}, {"Per buyer", limit(d.MaxPerBuyer)},
 		{"Stops", strings.Join(stops, ", ")}, {"Orders", fmt.Sprint(s.Orders)},

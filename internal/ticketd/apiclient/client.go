@@ -30,6 +30,8 @@ var httpClient = &http.Client{Transport: &http.Transport{
 type Client struct {
 	URL string // such as http://127.0.0.1:8080
 	Key string
+
+	idempotencyKey string
 }
 
 // Define creates a sale or changes it to match, and says which it did.
@@ -79,11 +81,7 @@ func (c Client) ChangeOrder(ctx context.Context, number, action string) (sale.Or
 
 // Refund returns tickets of a confirmed order to the stock: those with these ids, or all if there are none.
 func (c Client) Refund(ctx context.Context, number string, tickets []string) (sale.Order, error) {
-	text, err := json.Marshal(httpapi.RefundRequest{Tickets: tickets})
-	if err != nil {
-		return sale.Order{}, err
-	}
-	return fetch[sale.Order](ctx, c, http.MethodPost, orderPath(number)+"/refund", text)
+	return post[sale.Order](ctx, c, orderPath(number)+"/refund", httpapi.RefundRequest{Tickets: tickets})
 }
 
 // Export copies a sale's CSV export to w.
@@ -137,6 +135,9 @@ func (c Client) callOnce(ctx context.Context, method, path string, body []byte) 
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Key)
 	request.Header.Set("Content-Type", "application/json")
+	if c.idempotencyKey != "" {
+		request.Header.Set("Idempotency-Key", c.idempotencyKey)
+	}
 	response, err := httpClient.Do(request)
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
