@@ -71,6 +71,7 @@ func TestPlantedBugIsCaughtAndItsHistorySaved(t *testing.T) {
 		{plant.LateLoss, "redis", "black-hole", 9, check.TwoHolders},
 		{plant.NoPositionCheck, "redis", "reset", 1, check.LedgerUnsound},
 		{plant.EarlyAnswer, "embedded", "replica-kill", 1, check.OrderLost},
+		{plant.TwoStep, "embedded", "replica-kill", 1, check.NotOneTicket},
 	} {
 		t.Run(string(tc.bug), func(t *testing.T) {
 			t.Parallel()

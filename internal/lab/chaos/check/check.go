@@ -22,6 +22,7 @@ const (
 	LeftBehind    Rule = "left_behind"
 	SoldTwice     Rule = "sold_twice"
 	OrderLost     Rule = "order_lost"
+	NotOneTicket  Rule = "not_one_ticket"
 	KeyRepeated   Rule = "key_repeated"
 	OrderUnasked  Rule = "order_unasked"
 	StockDrifted  Rule = "stock_drifted"
@@ -63,6 +64,9 @@ func Judge(h *history.History) Verdict {
 	}
 	if h.Closing != nil {
 		v.sale(h)
+		for _, trip := range h.Trips {
+			v.trip(trip, h.Closing.Valid, h.Loss)
+		}
 	}
 	return v
 }

@@ -13,6 +13,7 @@ type History struct {
 	Holds    []Hold
 	Accesses []Access
 	Calls    []Call
+	Trips    []Trip
 	Faults   []Fault
 	Waits    []Wait
 	Rushes   []Rush
@@ -83,6 +84,15 @@ type Order struct {
 	Created Time     `json:",omitempty"` // the order's own date, on the history's clock
 }
 
+// A Trip is what a traveller was told about a ticket out and a ticket back.
+type Trip struct {
+	Passengers   [2]string // each ticket has its own
+	Orders       [2]string // the latest of each; empty unless the two were confirmed
+	Exchanges    int       // of the first
+	Unanswered   bool      // the last request got no final answer
+	Began, Ended Time
+}
+
 // A Closing is the state of the sale once its buyers have gone.
 type Closing struct {
 	Stock    map[string]int // of each class
@@ -90,6 +100,7 @@ type Closing struct {
 	Findings []string // of the ledger's audit
 	Orders   []Order  // in the ledger
 	Counts   []Count
+	Valid    map[string][]string // the confirmed orders of each passenger of a Trip
 }
 
 // A Count is what a replica says is available on one leg.

@@ -18,6 +18,7 @@ type Event struct {
 	Hold    *Hold    `json:",omitempty"`
 	Access  *Access  `json:",omitempty"`
 	Call    *Call    `json:",omitempty"`
+	Trip    *Trip    `json:",omitempty"`
 	Fault   *Fault   `json:",omitempty"`
 	Wait    *Wait    `json:",omitempty"`
 	Rush    *Rush    `json:",omitempty"`
@@ -78,6 +79,8 @@ func Parse(journal []byte) (*History, error) {
 			h.Accesses = put(h.Accesses, accesses, e.Access.ID, *e.Access)
 		case e.Call != nil:
 			h.Calls = append(h.Calls, *e.Call)
+		case e.Trip != nil:
+			h.Trips = append(h.Trips, *e.Trip)
 		case e.Fault != nil:
 			h.Faults = append(h.Faults, *e.Fault)
 		case e.Wait != nil:

@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/sleep"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
@@ -24,19 +26,23 @@ const (
 	NoPositionCheck Bug = "no-position-check"
 	// EarlyAnswer answers a buyer before the order is durable.
 	EarlyAnswer Bug = "early-answer"
+	// TwoStep changes the two sales of an exchange one after the other.
+	TwoStep Bug = "two-step"
 )
 
 // Bugs lists them all.
-func Bugs() []Bug { return []Bug{LateLoss, NoPositionCheck, EarlyAnswer} }
+func Bugs() []Bug { return []Bug{LateLoss, NoPositionCheck, EarlyAnswer, TwoStep} }
 
 // InStore reports whether the bug is one that [Bug.Store] plants.
-func (b Bug) InStore() bool { return b == NoPositionCheck || b == EarlyAnswer }
+func (b Bug) InStore() bool { return b == NoPositionCheck || b == EarlyAnswer || b == TwoStep }
 
 // Store returns the store with the bug in it.
 func (b Bug) Store(store ledger.Store) ledger.Store {
 	switch b {
 	case NoPositionCheck:
 		return unconditional{store}
+	case TwoStep:
+		return oneByOne{store}
 	case EarlyAnswer:
 		return &writeBehind{Store: store, unwritten: map[string]ledger.Write{}}
 	}
@@ -76,6 +82,22 @@ func (s unconditional) Commit(ctx context.Context, writes ...ledger.Write) (ledg
 	}
 }
 
+// oneByOne pauses between the two writes of an exchange, so that a kill is likely to part them.
+type oneByOne struct{ ledger.Store }
+
+const betweenSteps = 2 * time.Second
+
+func (s oneByOne) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+	if len(writes) == 1 || len(sale.Links(0, writes[0].Entries[0].Payload)) == 0 {
+		return s.Store.Commit(ctx, writes...)
+	}
+	if mark, err := s.Store.Commit(ctx, writes[0]); err != nil {
+		return mark, err
+	}
+	sleep.For(ctx, betweenSteps)
+	return s.Store.Commit(ctx, writes[1:]...)
+}
+
 // writeBehind keeps each ledger's last write in memory until the next one.
 type writeBehind struct {
 	ledger.Store
@@ -85,7 +107,7 @@ type writeBehind struct {
 }
 
 // setUpEntries are written at once, so that a kill loses orders and not the sale.
-const setUpEntries = 3
+const setUpEntries = 5
 
 func (s *writeBehind) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
 	var now []ledger.Write

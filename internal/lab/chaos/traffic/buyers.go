@@ -33,8 +33,8 @@ const (
 	callPause  = 300 * time.Millisecond
 )
 
-// A Crowd is buyers who order, confirm, cancel and refund through any replica,
-// and repeat each request until its answer is final.
+// A Crowd is buyers who order, confirm, cancel, refund and exchange through any
+// replica, and repeat each request until its answer is final.
 type Crowd struct {
 	replicas []*rig.Replica
 	journal  *history.Journal
@@ -48,7 +48,11 @@ type Crowd struct {
 
 // StartCrowd creates the sales, and sets the buyers going until [Crowd.Stop].
 func StartCrowd(ctx context.Context, replicas []*rig.Replica, journal *history.Journal, seed uint64) (*Crowd, error) {
-	for name, body := range map[string]string{sale: fmt.Sprintf(definition, holdFor, seated, standing), rushSale: rushDefinition} {
+	definitions := map[string]string{sale: fmt.Sprintf(definition, holdFor, seated, standing), rushSale: rushDefinition}
+	for _, name := range tripSales {
+		definitions[name] = fmt.Sprintf(tripDefinition, holdFor)
+	}
+	for name, body := range definitions {
 		create := rig.Request{Method: http.MethodPut, Path: rig.SalePath(name), Body: body}
 		if err := cluster.Await(ctx, func(ctx context.Context) error { return replicas[0].Call(ctx, create, nil) }); err != nil {
 			return nil, err
@@ -59,6 +63,10 @@ func StartCrowd(ctx context.Context, replicas []*rig.Replica, journal *history.J
 	for i := range uint64(buyers) {
 		b := &buyer{Crowd: c, name: fmt.Sprint("buyer-", i+1), random: rand.New(rand.NewPCG(seed, i))}
 		c.buyers.Go(func() { b.shop(ctx) })
+	}
+	for i := range uint64(travellers) {
+		t := &traveller{Crowd: c, name: fmt.Sprint("traveller-", i+1), random: rand.New(rand.NewPCG(seed, buyers+i))}
+		c.buyers.Go(func() { t.travel(ctx) })
 	}
 	return c, nil
 }

@@ -50,6 +50,9 @@ func (c *Crowd) closing(ctx context.Context, store ledger.Store) (*history.Closi
 		return nil, err
 	}
 	closing := closingOf(report, append(catalogue.Findings, rush.Findings...))
+	if err := closeTrips(ctx, store, catalogue, closing); err != nil {
+		return nil, err
+	}
 	if !report.Clean() {
 		return closing, nil // replicas may be unable to count such a ledger
 	}
