@@ -83,6 +83,17 @@ linters:
             - github.com/ticketlock/ticketlock/internal/sleep
             - github.com/ticketlock/ticketlock/internal/connect$
             - github.com/ticketlock/ticketlock/internal/zkwire
+        lock-etcd:
+          list-mode: strict
+          files: ["${base-path}/lock/etcd/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/ticketlock/ticketlock/lock/driver$
+            - github.com/ticketlock/ticketlock/internal/sleep
+            - github.com/ticketlock/ticketlock/internal/connect$
+            - go.etcd.io/etcd
+            - go.uber.org/zap
+            - google.golang.org/grpc
         lock-redis:
           list-mode: strict
           files: ["${base-path}/lock/redis/*.go", "!$test"]
