@@ -95,8 +95,9 @@ func (d *Definition) normalizeStops() error {
 		stop, field := &d.Stops[i], fmt.Sprintf("stops[%d]", i)
 		stop.Name = tidy(stop.Name)
 		var err error
-		if !slices.ContainsFunc(d.Stops[:max(i-1, 0)], func(s Stop) bool { return s.Name == stop.Name }) || d.Stops[i-1].Name == stop.Name {
-			err = names.add(field+".name", &stop.Name) // not a second call, with other stops between
+		calledBefore := slices.ContainsFunc(d.Stops[:i], func(s Stop) bool { return s.Name == stop.Name })
+		if mayRepeat := calledBefore && d.Stops[i-1].Name != stop.Name; !mayRepeat { // a second call has other stops between
+			err = names.add(field+".name", &stop.Name)
 		}
 		err = cmp.Or(err, times.add(field+".arrive", &stop.Arrive), times.add(field+".depart", &stop.Depart))
 		if err != nil {

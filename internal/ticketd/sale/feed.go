@@ -30,7 +30,7 @@ type Notice struct {
 	ExpiresAt    *time.Time `json:"expires_at,omitempty" doc:"The deadline that the event set"`
 	Replaces     string     `json:"replaces,omitempty" doc:"On order.confirmed: the order that was exchanged for this one"`
 	ExchangedFor string     `json:"exchanged_for,omitempty" doc:"On order.exchanged: the new order"`
-	Tickets      []Ticket   `json:"tickets,omitempty" doc:"Those that the event issued, refunded, exchanged or checked in. Of order.moved, all, with their seats afterwards"`
+	Tickets      []Ticket   `json:"tickets,omitempty" doc:"Those that the event issued, refunded, exchanged or checked in. Of order.moved, all, with their seats afterwards and without passengers"`
 }
 
 // Notices describes up to limit events of an entry that the sale has applied,
@@ -94,7 +94,7 @@ func (s *Sale) describeOrder(n *Notice, e *event) {
 	switch e.kind {
 	case placed, served, moved: // later events may have changed the seats and added passengers
 		passengers := d.passengers
-		if d.inherited {
+		if d.inherited || e.kind == moved { // a move does not say whether it came before they were added
 			passengers = nil
 		}
 		for i := 0; i < int(o.quantity) && !e.waits; i++ {

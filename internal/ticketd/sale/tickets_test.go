@@ -50,7 +50,7 @@ func TestAnExchangeBetweenTrainsIsOneStep(t *testing.T) {
 	if one.Terms.To = "C"; codeOf(second(early.jointly(one, late))) != TicketExchanged {
 		t.Fatal("a ticket was exchanged twice")
 	}
-	if findings := auditOf(t, early.ledger); len(findings) != 1 || findings[0].Rule != "half_exchange" {
+	if findings := auditOf(t, early.ledger); len(findings) > 0 {
 		t.Fatalf("without the other ledger the audit finds %v", findings)
 	}
 }
@@ -127,6 +127,20 @@ func TestAWithdrawnCarsTravellersMoveOrAreNamed(t *testing.T) {
 		t.Fatalf("the repeat left %+v", c.wantState(single, Held))
 	}
 	c.refuses(UnknownSeat, Withdraw{Car: "3"})
+}
+
+func TestAHoldThatRunsOutWhileASaleIsCancelledHasNoReason(t *testing.T) {
+	c := open(t, counted(batchEvents))
+	var last Order
+	for range batchEvents {
+		last = c.must(&Purchase{})
+	}
+	c.must(CancelSale{"snow"}) // whose batch has no room for the last order
+	c.now = c.now.Add(24 * time.Hour)
+	c.refuses(SaleCancelled, &Purchase{})
+	if o := c.wantState(last, Expired); o.Reason != "" {
+		t.Fatalf("the feed gives no reason, and the order is %+v", o)
+	}
 }
 
 func TestACancelledSaleEndsEveryOrderBeforeItIsSeen(t *testing.T) {

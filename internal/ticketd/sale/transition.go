@@ -111,7 +111,7 @@ func (s *Sale) advance(e *event) (order, *detail, error) {
 	before := *o
 	s.count(e.order, -1)
 	s.setDetail(e.order, s.transition(e, o, d))
-	o.endedWithSale = s.cancellation != "" && !o.phase.live()
+	o.endedWithSale = s.cancellation != "" && !o.phase.live() && e.kind != expired
 	s.count(e.order, +1)
 	return before, d, nil
 }
