@@ -101,16 +101,17 @@ func (x *Exchanges) Check(ctx context.Context, store ledger.Store) (*Verdict, er
 	}
 	for _, number := range slices.Sorted(maps.Keys(sought)) {
 		listing, listed := catalogue.byNumber(number)
-		if !listed || !listing.Served() {
-			continue
-		}
-		other, err := Sale(ctx, store, listing, nil)
-		if err != nil {
-			return nil, err
+		present, has := listed && listing.Served(), map[half]bool{}
+		if present {
+			r, err := Sale(ctx, store, listing, nil)
+			if err != nil {
+				return nil, err
+			}
+			has = r.sale.halves
 		}
 		slices.SortFunc(sought[number], func(a, b half) int { return strings.Compare(a.new.String(), b.new.String()) })
 		for _, h := range sought[number] {
-			if !other.sale.halves[h] {
+			if !has[h] && (present || h.old.sale == h.new.sale) {
 				verdict.find(HalfExchange, "%d tickets of order %s were exchanged for order %s, but sale %d does not say so", h.tickets, h.old, h.new, number)
 			}
 		}

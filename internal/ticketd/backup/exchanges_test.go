@@ -7,6 +7,7 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
@@ -75,4 +76,24 @@ func TestTheSalesOfAnExchangeAreArchivedOneAtATime(t *testing.T) {
 	}
 	source.do("b", sale.CancelSale{Reason: "snow"})
 	archive("b")
+}
+
+func TestTheAuditFindsAnExchangeThatOneSaleLacks(t *testing.T) {
+	source, target := openShop(t, newSQLite(t), nil), newSQLite(t)
+	old := source.sell("a")
+	source.sell("b")
+	clustertest.Check(t, restore(t, target, save(t, source.store)))
+	_, err := source.Exchange(t.Context(), sale.Exchange{Order: old}, "b")
+	clustertest.Check(t, err)
+	name := catalogue.Listing{Name: "b", Number: 2}.Ledger()
+	half, err := source.store.Read(t.Context(), name, heads(t, target, name)[0], 1<<20)
+	clustertest.Check(t, err)
+	_, err = target.Commit(t.Context(), ledger.Write{Ledger: name, After: half.After, Entries: half.Entries})
+	clustertest.Check(t, err)
+
+	var exchanges audit.Exchanges
+	exchanges.Add(cleanAudit(t, target, "b"))
+	if verdict, err := exchanges.Check(t.Context(), target); err != nil || verdict.Clean() || verdict.Findings[0].Rule != audit.HalfExchange {
+		t.Fatalf("the audit of exchanges: %+v, %v", verdict, err)
+	}
 }
