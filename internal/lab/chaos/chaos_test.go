@@ -55,8 +55,8 @@ func TestEachFaultOfTheSaleBreaksNoPromise(t *testing.T) {
 	config.Evidence = os.TempDir()
 	report, err := chaos.Run(t.Context(), config)
 	clustertest.Check(t, err)
-	if r := report.Results[0]; len(r.Faults) != len(config.Faults) || r.RushCalls == 0 {
-		t.Errorf("it had %v, and %d purchases in rushes", r.Faults, r.RushCalls)
+	if r := report.Results[0]; len(r.Faults) != len(config.Faults) || r.RushCalls == 0 || r.Exchanges == 0 {
+		t.Errorf("it had %v, %d purchases in rushes and %d exchanges", r.Faults, r.RushCalls, r.Exchanges)
 	}
 }
 

@@ -36,6 +36,7 @@ type Result struct {
 	LostHolds      int     `json:"lost_holds"`
 	StaleAccesses  int     `json:"stale_accesses"` // that the fence refused
 	Orders         int     `json:"orders"`
+	Exchanges      int     `json:"exchanges"`
 	UnknownAnswers int     `json:"unknown_answers"`
 	RecoveryMillis float64 `json:"slowest_recovery_ms"` // of the locks, in calm time
 	Stalls         int     `json:"stalls"`
@@ -67,6 +68,9 @@ func (r *Result) add(h *history.History, verdict check.Verdict) {
 	r.UnknownAnswers += count(h.Calls, func(c history.Call) bool { return !c.Final() })
 	if h.Closing != nil {
 		r.Orders += len(h.Closing.Orders)
+	}
+	for _, trip := range h.Trips {
+		r.Exchanges += trip.Exchanges
 	}
 	for _, wait := range h.Waits {
 		r.Stalls += wait.Stalls
@@ -117,6 +121,7 @@ func (r *Report) WriteTable(w io.Writer) error {
 	counts("Refused by the fence", func(r Result) int { return r.StaleAccesses })
 	counts("Orders", func(r Result) int { return r.Orders })
 	counts("  in accepted losses", func(r Result) int { return r.AcceptedLosses })
+	counts("Exchanges", func(r Result) int { return r.Exchanges })
 	counts("Unknown outcomes", func(r Result) int { return r.UnknownAnswers })
 	counts("Purchases in rushes", func(r Result) int { return r.RushCalls })
 	counts("  quick beats", func(r Result) int { return r.QuickBeats })
