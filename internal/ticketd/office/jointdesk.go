@@ -68,8 +68,7 @@ func (list *jointDesks) queued() (jobs int) {
 	return jobs
 }
 
-// submit is as a desk's. The desks must have every entry that was acknowledged
-// before the command arrived, since a commit checks only the ledgers that it changes.
+// submit is as a desk's.
 func (j *jointDesk) submit(ctx context.Context, c sale.Jointly) (sale.Outcome, error) {
 	queued := &job{ctx: ctx, command: c}
 	added, first := j.queue.push(queued, j.env.options.MaxQueue)
@@ -137,10 +136,16 @@ func (j *jointDesk) serveBatch() (conflict bool, err error) {
 	if err := j.catchUp(); err != nil {
 		return false, err
 	}
-	jobs, additions, err := j.decide(j.queue.waiting())
-	if err != nil || len(additions) == 0 {
-		j.queue.answer(jobs, err)
+	jobs, additions, unchanged, err := j.decide(j.queue.waiting())
+	if err != nil {
 		return false, err
+	}
+	if stale, err := anyGrew(unchanged); stale || err != nil {
+		return stale, err
+	}
+	if len(additions) == 0 {
+		j.queue.answer(jobs, nil)
+		return false, nil
 	}
 	sent := time.Now()
 	err = follow.AppendAll(j.env.ctx, additions...)
@@ -176,16 +181,36 @@ func (j *jointDesk) catchUp() error {
 	return reads.Wait()
 }
 
-// decide takes as many of the jobs as fit in one entry of each ledger, and returns
-// the entries of the sales that changed.
-func (j *jointDesk) decide(waiting []*job) (jobs []*job, additions []follow.Addition, err error) {
+// anyGrew reads ledgers, and reports whether one has entries after its given head.
+//
+// A commit checks only the ledgers that it changes, so this checks the others. Desks
+// learn of entries one ledger at a time, and may have had half of an exchange.
+func anyGrew(heads map[*desk]ledger.Mark) (bool, error) {
+	var reads errgroup.Group
+	for d := range heads {
+		reads.Go(d.catchUp)
+	}
+	if err := reads.Wait(); err != nil {
+		return false, err
+	}
+	for d, head := range heads {
+		if d.follower.Head() != head {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// decide takes as many of the jobs as fit in one entry of each ledger. It returns
+// the entries of the sales that changed, and the heads of the others.
+func (j *jointDesk) decide(waiting []*job) (jobs []*job, additions []follow.Addition, unchanged map[*desk]ledger.Mark, err error) {
 	for _, d := range j.desks {
 		d.follower.State.Lock()
 		defer d.follower.State.Unlock()
 	}
 	now := j.env.options.Now()
 	if err := j.env.haltedAt(now); err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	open := make(map[int]*sale.Batch, len(j.desks))
 	for i, d := range j.desks {
@@ -201,10 +226,13 @@ func (j *jointDesk) decide(waiting []*job) (jobs []*job, additions []follow.Addi
 		}
 		jobs = append(jobs, next)
 	}
+	unchanged = map[*desk]ledger.Mark{}
 	for i, d := range j.desks {
 		if entry, deadline := open[j.numbers[i]].End(); entry != nil {
 			additions = append(additions, follow.Addition{To: d.follower, After: d.follower.Head(), Payload: entry, Deadline: deadline})
+		} else {
+			unchanged[d] = d.follower.Head()
 		}
 	}
-	return jobs, additions, nil
+	return jobs, additions, unchanged, nil
 }
