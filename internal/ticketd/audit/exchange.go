@@ -29,11 +29,12 @@ func (h half) counterpart() half {
 	return h
 }
 
-func (h half) sale() int64 {
+// order returns the one whose ledger has this half.
+func (h half) order() number {
 	if h.givesBack {
-		return h.old.sale
+		return h.old
 	}
-	return h.new.sale
+	return h.new
 }
 
 func (s *sale) exchange(p *payload) {
@@ -86,14 +87,16 @@ func (x *Exchanges) Add(r *Report) {
 
 // Check looks for each missing half in its own ledger, since that may not have
 // been added, or have grown since. A sale that is archived, or is not in this
-// store, as when the other was restored alone, is taken on trust.
+// store, as when the other was restored alone, is taken on trust. So is one
+// whose number has since been given to a new sale, which is younger than the order.
 func (x *Exchanges) Check(ctx context.Context, store ledger.Store) (*Verdict, error) {
 	verdict, sought := new(Verdict), map[int64][]half{}
 	if len(x.unpaired) == 0 {
 		return verdict, nil
 	}
 	for h := range x.unpaired {
-		sought[h.counterpart().sale()] = append(sought[h.counterpart().sale()], h.counterpart())
+		missing := h.counterpart()
+		sought[missing.order().sale] = append(sought[missing.order().sale], missing)
 	}
 	catalogue, err := Catalogue(ctx, store)
 	if err != nil {
@@ -101,17 +104,17 @@ func (x *Exchanges) Check(ctx context.Context, store ledger.Store) (*Verdict, er
 	}
 	for _, number := range slices.Sorted(maps.Keys(sought)) {
 		listing, listed := catalogue.byNumber(number)
-		present, has := listed && listing.Served(), map[half]bool{}
+		present, has, began := listed && listing.Served(), map[half]bool{}, int64(0)
 		if present {
 			r, err := Sale(ctx, store, listing, nil)
 			if err != nil {
 				return nil, err
 			}
-			has = r.sale.halves
+			has, began = r.sale.halves, timeDigits(r.sale.began)
 		}
 		slices.SortFunc(sought[number], func(a, b half) int { return strings.Compare(a.new.String(), b.new.String()) })
 		for _, h := range sought[number] {
-			if !has[h] && (present || h.old.sale == h.new.sale) {
+			if !has[h] && (present && h.order().placed >= began || h.old.sale == h.new.sale) {
 				verdict.find(HalfExchange, "%d tickets of order %s were exchanged for order %s, but sale %d does not say so", h.tickets, h.old, h.new, number)
 			}
 		}

@@ -94,8 +94,13 @@ func (r *Report) All() iter.Seq[Order] {
 }
 
 func (s *sale) numberOf(sequence int64) number {
-	placed, _ := strconv.ParseInt(time.UnixMilli(s.orders[sequence-1].placed).UTC().Format("20060102150405"), 10, 64) // 0 for an absurd year
-	return number{placed, s.number, sequence}
+	return number{timeDigits(s.orders[sequence-1].placed), s.number, sequence}
+}
+
+// timeDigits returns a stamp as an order's number has it, or 0 for an absurd year.
+func timeDigits(stamp int64) int64 {
+	digits, _ := strconv.ParseInt(time.UnixMilli(stamp).UTC().Format("20060102150405"), 10, 64)
+	return digits
 }
 
 func (s *sale) describe(sequence int64) Order {

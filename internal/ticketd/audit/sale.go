@@ -1,10 +1,13 @@
 package audit
 
+import "cmp"
+
 // A sale is the state that a ledger's entries build up.
 type sale struct {
 	*Verdict
 	number       int64
 	stamp        int64
+	began        int64 // the earliest stamp, which after a reset of the clock is not the first
 	paused       bool
 	cancellation string
 	version      byte // of the current entry
@@ -59,6 +62,7 @@ func (s *sale) entry(p *payload) {
 	for s.event(p); len(p.rest) > 0; {
 		s.event(p)
 	}
+	s.began = min(cmp.Or(s.began, s.stamp), s.stamp)
 }
 
 // event checks and applies one event. If it is cut short, the zeros that it

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
@@ -76,6 +77,21 @@ func TestTheSalesOfAnExchangeAreArchivedOneAtATime(t *testing.T) {
 	}
 	source.do("b", sale.CancelSale{Reason: "snow"})
 	archive("b")
+}
+
+func TestANewSaleMayTakeTheNumberOfAnExchangesAbsentSale(t *testing.T) {
+	source, target := openShop(t, newSQLite(t), nil), newSQLite(t)
+	old := source.sell("a")
+	source.sell("b")
+	_, err := source.Exchange(t.Context(), sale.Exchange{Order: old}, "b")
+	clustertest.Check(t, err)
+	clustertest.Check(t, restore(t, target, save(t, source.store), "a"))
+
+	later := openShop(t, target, func() time.Time { return time.Now().Add(time.Minute) })
+	if number := later.sell("c").Sale; number != 2 {
+		t.Fatalf("the new sale has the number %d, and the test needs that of b", number)
+	}
+	wantWholeExchanges(t, target, "a", "c")
 }
 
 func TestTheAuditFindsAnExchangeThatOneSaleLacks(t *testing.T) {
