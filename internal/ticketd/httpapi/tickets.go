@@ -71,6 +71,11 @@ func (a *API) exchange(c *call, in *struct {
 	if err != nil {
 		return sale.Order{}, err
 	}
+	if command.Held != nil {
+		if _, err := a.office.SaleOf(c.ctx, *command.Held); err != nil {
+			return sale.Order{}, inField("order", err)
+		}
+	}
 	command.Terms.Key, command.Admin = in.Key, a.roleOf(c.r) == access.Admin
 	outcome, err := a.office.Exchange(c.ctx, command, in.Body.Sale)
 	if err != nil {

@@ -61,7 +61,7 @@ func TestARefusedExchangeNamesTheFaultAndChangesNothing(t *testing.T) {
 		`{"order":"1"}`:                                      "order_not_found order",
 		`{"order":"` + stranger.Number + `"}`:                "order_confirmed order",
 		`{"order":"` + stranger.Number + `","sale":"later"}`: "invalid_request order",
-		`{"order":"` + strings.Repeat("9", 31) + `"}`:        "order_not_found ",
+		`{"order":"` + strings.Repeat("9", 31) + `"}`:        "order_not_found order",
 	} {
 		if p := decode[Problem](t, s.send(exchangeOf(old), strings.NewReader(body))); string(p.Code)+" "+p.Field != want {
 			t.Errorf("%s: %+v, want %s", body, p, want)
