@@ -41,12 +41,11 @@ func (c *call) send(contentType []string, text []byte) {
 // write sends one piece of a long answer, and gives the read of the next piece a new time limit.
 func (c *call) write(piece []byte) error {
 	c.begun = true
-	control := http.NewResponseController(c.w)
-	_ = control.SetWriteDeadline(time.Now().Add(pieceTime)) // a writer without deadlines has none to extend
+	c.api.outbox.Extend(c.w, time.Now().Add(pieceTime))
 	if err := c.api.outbox.Write(c.w, piece); err != nil {
 		return err
 	}
-	err := control.Flush()
+	err := http.NewResponseController(c.w).Flush()
 	c.ctx = c.api.reads.context()
 	return err
 }

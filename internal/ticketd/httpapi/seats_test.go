@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestALongSeatMapIsWhole(t *testing.T) {
@@ -40,8 +41,12 @@ func TestSlowReadersOfTheLargestSeatMapStayWithinTheBudget(t *testing.T) {
 		check(t, err)
 		defer response.Body.Close()
 	}
-	// The last reader's copy may not yet have displaced the oldest. Twelve copies are 190 MB.
+	// Twelve copies are 190 MB. A handler that was cut off needs a moment to notice,
+	// and far less than the time after which the others would give up.
 	grown := liveHeap() - before
+	for giveUp := time.Now().Add(5 * time.Second); grown > answerBudget+32<<20 && time.Now().Before(giveUp); {
+		grown = liveHeap() - before
+	}
 	if t.Logf("the heap grew by %d MB", grown>>20); grown > answerBudget+32<<20 {
 		t.Error("that is over the budget")
 	}

@@ -2,6 +2,7 @@
 package outbox
 
 import (
+	"cmp"
 	"container/list"
 	"net/http"
 	"sync"
@@ -19,7 +20,8 @@ type Outbox struct {
 
 	mu      sync.Mutex
 	size    int
-	answers list.List // of *answer, oldest first
+	answers list.List                       // of *answer, oldest first
+	cut     map[http.ResponseWriter]*answer // until its handler releases it
 }
 
 type answer struct {
@@ -29,7 +31,7 @@ type answer struct {
 }
 
 // New returns an outbox with a budget in bytes.
-func New(budget int) *Outbox { return &Outbox{budget: budget} }
+func New(budget int) *Outbox { return &Outbox{budget: budget, cut: map[http.ResponseWriter]*answer{}} }
 
 // Write writes text to w, and counts it meanwhile.
 func (o *Outbox) Write(w http.ResponseWriter, text []byte) error {
@@ -49,6 +51,7 @@ func (o *Outbox) Hold(w http.ResponseWriter, size int) (release func()) {
 	for o.size+size > o.budget && o.answers.Len() > 0 {
 		oldest, _ := o.answers.Front().Value.(*answer)
 		o.remove(oldest)
+		o.cut[oldest.w] = cmp.Or(o.cut[oldest.w], oldest)
 		// This does no I/O. It must be under the mutex, or it could hit the connection's next request.
 		_ = http.NewResponseController(oldest.w).SetWriteDeadline(time.Unix(0, 1))
 	}
@@ -56,7 +59,18 @@ func (o *Outbox) Hold(w http.ResponseWriter, size int) (release func()) {
 	return func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		o.remove(a)
+		if o.remove(a); o.cut[w] == a {
+			delete(o.cut, w)
+		}
+	}
+}
+
+// Extend gives a long answer until deadline for its next piece, unless it has been cut off.
+func (o *Outbox) Extend(w http.ResponseWriter, deadline time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.cut[w] == nil {
+		_ = http.NewResponseController(w).SetWriteDeadline(deadline) // a writer without deadlines has none to extend
 	}
 }
 

@@ -47,3 +47,15 @@ func TestOnlyALargeAnswerCountsAndOnlyWhileItIsWritten(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAnswerThatWasCutOffBetweenTwoPiecesStaysCutOff(t *testing.T) {
+	o, slow := New(100), new(client)
+	release := o.Hold(slow, 80)
+	o.Hold(new(client), 80)()
+	if o.Extend(slow, time.Now().Add(time.Minute)); !slow.broken {
+		t.Error("the next piece revived the answer")
+	}
+	if release(); len(o.cut) > 0 {
+		t.Error("the outbox still remembers the answer")
+	}
+}
