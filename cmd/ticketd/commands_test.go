@@ -94,7 +94,7 @@ func TestSalesAreManagedFromFiles(t *testing.T) {
 		clustertest.Check(t, os.WriteFile("gig.yml", []byte("classes:\n- {name: floor, stock: "+step.stock+"}\n"), 0o600))
 		wantOutput(t, step.code, step.want, "sale", "apply", "gig.yml")
 	}
-	wantOutput(t, 0, "00000001  g1304\n00000002  gig\n", "sale", "ls")
+	wantOutput(t, 0, "  gig\n\nSales: 2, 2 open.", "sale", "ls")
 	wantOutput(t, 0, "538       538", "sale", "show", "g1304")
 	wantOutput(t, 0, `"capacity": 8`, "sale", "show", "gig", "--json")
 	wantOutput(t, 0, "order,ticket,state", "export", "gig")

@@ -36,7 +36,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(serveCommand(), saleCommand(), orderCommand(), timetableCommand(), exportCommand(), auditCommand(), backupCommand(), restoreCommand(), acceptLossCommand())
+	root.AddCommand(serveCommand(), searchCommand(), saleCommand(), orderCommand(), timetableCommand(), exportCommand(), auditCommand(), backupCommand(), restoreCommand(), acceptLossCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

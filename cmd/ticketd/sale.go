@@ -10,7 +10,6 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
 	"github.com/ticketlock/ticketlock/internal/ticketd/apiclient"
-	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -32,31 +31,11 @@ func changeSaleCommand(action, short string) *cobra.Command {
 		}, func(out io.Writer, s sale.Summary) { fmt.Fprintf(out, "%s: %s\n", s.Name, s.Status) })
 }
 
-func listCommand() *cobra.Command {
-	return reportCommand(&cobra.Command{Use: "ls", Short: "List the sales", Args: cobra.NoArgs}, access.Reader,
-		func(cmd *cobra.Command, client apiclient.Client, _ []string) ([]catalogue.Listing, error) {
-			return client.Sales(cmd.Context())
-		}, printListings)
-}
-
 func showCommand() *cobra.Command {
 	return reportCommand(&cobra.Command{Use: "show SALE", Short: "Show a sale's rules and counts", Args: cobra.ExactArgs(1)}, access.Reader,
 		func(cmd *cobra.Command, client apiclient.Client, args []string) (sale.Summary, error) {
 			return client.Summary(cmd.Context(), args[0])
 		}, printSummary)
-}
-
-// Names come last in these tables, since wide characters would bend a column.
-func printListings(out io.Writer, sales []catalogue.Listing) {
-	fmt.Fprintln(out, "NUMBER\tNAME")
-	for _, s := range sales {
-		if s.Archived {
-			s.Name += " (archived)"
-		} else if s.Restoring {
-			s.Name += " (restoring)"
-		}
-		fmt.Fprintf(out, "%08d\t%s\n", s.Number, s.Name)
-	}
 }
 
 func printSummary(out io.Writer, s sale.Summary) {

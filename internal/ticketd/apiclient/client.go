@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/sleep"
-	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/httpapi"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
@@ -47,16 +46,6 @@ func (c Client) Define(ctx context.Context, name string, definition sale.Definit
 	defer response.Body.Close()
 	_, _ = io.Copy(io.Discard, response.Body) // so that the connection can be used again
 	return sale.Outcome{Created: response.StatusCode == http.StatusCreated, Changed: response.Header.Get(httpapi.ChangedHeader) == "true"}, nil
-}
-
-// Sales lists every sale.
-func (c Client) Sales(ctx context.Context) (sales []catalogue.Listing, err error) {
-	for after := ""; ; {
-		page, err := get[httpapi.SalePage](ctx, c, "/v1/sales?limit=1000&after="+url.QueryEscape(after))
-		if sales, after = append(sales, page.Sales...), page.Next; err != nil || after == "" {
-			return sales, err
-		}
-	}
 }
 
 // Summary describes a sale.

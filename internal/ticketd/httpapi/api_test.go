@@ -67,8 +67,8 @@ func TestAnOperatorsRoutes(t *testing.T) {
 	s.wantProblem(409, "layout_fixed", "PUT /v1/sales/train", `{"classes":[{"name":"second","stock":5}]}`)
 
 	s.want(201, "PUT /v1/sales/"+url.PathEscape("演唱会"), `{"classes":[{"name":"general","stock":0}]}`)
-	wantText(t, s.want(200, "GET /v1/sales?limit=1", ""), `{"sales":[{"name":"train","number":1}],"next":"train"}`)
-	wantText(t, s.want(200, "GET /v1/sales?limit=1&after=train", ""), `{"sales":[{"name":"演唱会","number":2}]}`)
+	wantText(t, s.want(200, "GET /v1/sales?limit=1", ""), `{"sales":[{"name":"train","number":1,"status":"open",`, `"totals":{"sales":2,`, `"next":"train"}`)
+	wantText(t, s.want(200, "GET /v1/sales?limit=1&after=train", ""), `{"sales":[{"name":"演唱会","number":2,`, `},"previous":"演唱会"}`)
 }
 
 func TestBadInputGetsAProblemAndSellsNothing(t *testing.T) {

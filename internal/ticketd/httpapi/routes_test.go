@@ -26,6 +26,7 @@ type schema struct {
 type operation struct {
 	Parameters []struct {
 		Name, In string
+		Required bool
 		Schema   schema
 	}
 	RequestBody struct {
@@ -34,6 +35,17 @@ type operation struct {
 
 	pattern, target string // "METHOD /path", as documented and with real names
 	members         map[string]schema
+}
+
+// valid returns the target with the parameters that it requires.
+func (op operation) valid() string {
+	target := op.target + "?"
+	for _, p := range op.Parameters {
+		if p.In == "query" && p.Required {
+			target += p.Name + "=2027-01-15&"
+		}
+	}
+	return target
 }
 
 type document struct {
@@ -65,7 +77,7 @@ func (s *service) wantRefused(field, target, body string, headers ...string) {
 }
 
 // mayBeEmpty lists the fields whose absence asks for no more than their emptiness says.
-var mayBeEmpty = regexp.MustCompile(`^(\?after|Last-Event-ID|buyer|class|letters|title|stops|quotas)$`)
+var mayBeEmpty = regexp.MustCompile(`^(\?after|\?prefix|Last-Event-ID|buyer|class|letters|title|stops|quotas)$`)
 
 func TestEveryRouteRefusesByNameWhatItDoesNotTake(t *testing.T) {
 	s := start(t)
@@ -74,9 +86,9 @@ func TestEveryRouteRefusesByNameWhatItDoesNotTake(t *testing.T) {
 	before := state()
 	for _, op := range operations {
 		s.wantRefused("surprise", op.target+"?surprise=1", "")
-		s.wantRefused("surprise", op.target, `{"surprise":1}`)
-		s.wantRefused("body", op.target, `[]`)
-		s.wantProblem(400, "malformed_request", op.target, "surprise=1")
+		s.wantRefused("surprise", op.valid(), `{"surprise":1}`)
+		s.wantRefused("body", op.valid(), `[]`)
+		s.wantProblem(400, "malformed_request", op.valid(), "surprise=1")
 		for _, p := range op.Parameters {
 			switch p.In {
 			case "query":
@@ -157,7 +169,7 @@ func TestEveryReadHasATimeLimit(t *testing.T) {
 	for _, op := range operations {
 		// An order's sale is known without the store, once the catalogue has it.
 		if strings.HasPrefix(op.pattern, "GET /v1/") && !strings.HasSuffix(op.pattern, "}/sale") {
-			s.wantProblem(503, "read_timeout", op.target, "")
+			s.wantProblem(503, "read_timeout", op.valid(), "")
 		}
 	}
 }

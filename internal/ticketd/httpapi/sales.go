@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
-	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -20,23 +19,11 @@ type pageSize struct {
 	Limit int `query:"limit" minimum:"1" maximum:"1000" default:"100"`
 }
 
-// A SalePage is one page of the list of sales.
-type SalePage struct {
-	Sales []catalogue.Listing `json:"sales" nullable:"false"`
-	Next  string              `json:"next,omitempty" doc:"Pass this as after for the next page. Absent on the last"`
-}
-
-// Counts is the availability of each class.
-type Counts struct {
-	Classes []sale.Availability `json:"classes" nullable:"false"`
-}
-
 func (a *API) saleRoutes() {
 	register(a, route{
 		pattern: "PUT /v1/sales/{sale}", id: "define-sale", summary: "Create a sale, or change it to match", role: access.Admin,
 		maxBody: largeBody, creates: true, headers: map[string]string{ChangedHeader: "false if the sale already had this definition"},
 	}, a.define)
-	register(a, route{pattern: "GET /v1/sales", id: "list-sales", summary: "List sales by name", role: access.Reader}, a.listSales)
 	register(a, route{pattern: "GET /v1/sales/{sale}", id: "get-sale", summary: "Show a sale", role: access.Reader}, a.showSale)
 	register(a, route{pattern: "GET /v1/sales/{sale}/availability", id: "get-availability", summary: "Count the tickets for a journey", role: access.Reader}, a.availability)
 	register(a, route{pattern: "POST /v1/sales/{sale}/pause", id: "pause-sale", summary: "Stop taking orders", role: access.Admin}, a.pause)
@@ -58,17 +45,6 @@ func (a *API) define(c *call, in *struct {
 	return a.office.Summary(a.reads.context(), in.Sale)
 }
 
-func (a *API) listSales(c *call, in *struct {
-	After string `query:"after" empty:"ok" doc:"List the sales whose names sort after this"`
-	pageSize
-}) (SalePage, error) {
-	sales, err := a.office.Sales(c.ctx, in.After, in.Limit+1)
-	if len(sales) > in.Limit {
-		return SalePage{Sales: sales[:in.Limit], Next: sales[in.Limit-1].Name}, nil
-	}
-	return SalePage{Sales: sales}, err
-}
-
 func (a *API) showSale(c *call, in *salePath) (sale.Summary, error) {
 	return a.office.Summary(c.ctx, in.Sale)
 }
@@ -77,9 +53,8 @@ func (a *API) availability(c *call, in *struct {
 	salePath
 	From string `query:"from" doc:"Default: the first stop"`
 	To   string `query:"to" doc:"Default: the last stop"`
-}) (Counts, error) {
-	classes, err := a.office.Availability(c.ctx, in.Sale, in.From, in.To)
-	return Counts{classes}, err
+}) (sale.Offer, error) {
+	return a.office.Offer(c.ctx, in.Sale, in.From, in.To)
 }
 
 func (a *API) pause(c *call, in *salePath) (sale.Summary, error) {

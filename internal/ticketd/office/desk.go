@@ -38,7 +38,8 @@ type desk struct {
 	saleTime atomic.Int64 // in Unix milliseconds. A wrong clock can leave it in the future
 	used     atomic.Bool  // by a request, since the last sweep
 
-	lastUse time.Time // the sweeper's
+	lastUse  time.Time // the sweeper's
+	snapshot snapshotState
 }
 
 func newDesk(e *env, w *witness.Witness, listing catalogue.Listing) *desk {

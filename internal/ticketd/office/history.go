@@ -6,7 +6,10 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
+	"github.com/ticketlock/ticketlock/internal/ticketd/index"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 	"github.com/ticketlock/ticketlock/internal/ticketd/witness"
@@ -19,12 +22,25 @@ type history struct {
 	catalogue *catalogue.Catalogue
 	witness   *witness.Witness // knows the last entry of every sale, loaded or not
 
+	index          *index.Index
+	indexReads     sharedRead // of the ledgers of the cards that are behind
+	boards         *cache[boardKey, *board]
+	inventories    *cache[string, *keptInventory] // by the sale's name
+	inventoryLoads singleflight.Group
+
 	mu    sync.RWMutex
 	desks map[string]*desk // by the sale's name
 }
 
 func newHistory(e *env, sales *catalogue.Catalogue, w *witness.Witness) *history {
-	return &history{env: e, catalogue: sales, witness: w, desks: map[string]*desk{}}
+	h := &history{
+		env: e, catalogue: sales, witness: w, desks: map[string]*desk{},
+		index:       index.Open(e.ctx, e.store, e.options.Patience, sales, w.Head),
+		boards:      newCache[boardKey, *board](e.options.MemoryBudget / boardsShare),
+		inventories: newCache[string, *keptInventory](e.options.MemoryBudget / inventoriesShare),
+	}
+	h.indexReads = sharedRead{env: e, ledger: "index", read: func() error { return e.failure(e.ctx, h.index.CatchUp(e.ctx)) }}
+	return h
 }
 
 // apply takes the next changes of the log, and may be given them again after a
@@ -35,7 +51,11 @@ func (h *history) apply(changes []ledger.Change) error {
 		if !h.witness.Logged(c) {
 			return ledger.ErrDiverged
 		}
+		h.index.Follow(c)
 		name, ofSale := catalogue.SaleOfLedger(c.Ledger)
+		if c.Removed {
+			h.inventories.forget(name)
+		}
 		switch d := h.desk(name); {
 		case c.Ledger == catalogue.Ledger:
 			catalogueEntries = c.Entry.Position

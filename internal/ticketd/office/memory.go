@@ -15,6 +15,11 @@ const (
 	idlePerByte       = 10 * time.Microsecond
 	idleLongest       = 15 * time.Minute
 	overBudgetPerByte = 50 * time.Nanosecond
+
+	// Kept inventories and boards may each take one part in so many of the budget.
+	// Desks have whatever those leave.
+	inventoriesShare = 2
+	boardsShare      = 6
 )
 
 func (o *Office) sweep() { o.history.Load().dropIdle(time.Now()) }
@@ -22,7 +27,10 @@ func (o *Office) sweep() { o.history.Load().dropIdle(time.Now()) }
 // dropIdle drops the sales that have been idle for long, and then the least
 // recently used until the rest fit the budget. The history may be nil.
 func (h *history) dropIdle(now time.Time) {
-	var total int64
+	if h == nil {
+		return
+	}
+	total := h.cachedBytes()
 	var spare []*desk
 	for _, d := range h.allDesks() {
 		if d.used.Swap(false) || len(d.queue.waiting()) > 0 || d.reads.busy() {
@@ -47,16 +55,22 @@ func (h *history) dropIdle(now time.Time) {
 	}
 }
 
+func (h *history) cachedBytes() int64 { return h.inventories.size() + h.boards.size() }
+
 // A Load is the work that an office has in hand.
 type Load struct {
-	Sales  int   // in memory
-	Bytes  int64 // that those take
+	Sales  int   // in memory with their orders
+	Bytes  int64 // that count against the memory budget
 	Queued int   // commands that await an answer, over all sales
 }
 
 // Load does no I/O.
 func (o *Office) Load() (load Load) {
-	for _, d := range o.history.Load().allDesks() {
+	h := o.history.Load()
+	if h != nil {
+		load.Bytes = h.cachedBytes()
+	}
+	for _, d := range h.allDesks() {
 		load.Sales++
 		load.Bytes += d.size.Load()
 		load.Queued += len(d.queue.waiting()) + d.joints.queued()

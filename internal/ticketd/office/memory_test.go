@@ -19,7 +19,10 @@ func (o *Office) dropAll() {
 
 func TestSalesLeaveMemoryWhenIdleOrOverBudget(t *testing.T) {
 	const size = 1 << 20
-	now, h := time.Now(), newHistory(&env{options: Options{MemoryBudget: 3 * size}}, nil, nil)
+	now, h := time.Now(), &history{
+		env: &env{options: Options{MemoryBudget: 3 * size}}, desks: map[string]*desk{},
+		boards: newCache[boardKey, *board](0), inventories: newCache[string, *keptInventory](0),
+	}
 	for name, idle := range map[string]time.Duration{"in use": time.Hour, "recent": time.Second, "older": 2 * time.Second, "oldest": 3 * time.Second} {
 		h.desks[name] = &desk{name: name, lastUse: now.Add(-idle)}
 		h.desks[name].size.Store(size)

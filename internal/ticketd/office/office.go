@@ -10,6 +10,9 @@
 // the store's log of changes that began after they arrived. One such read serves
 // all waiting requests and all sales (changes.go).
 //
+// Searches and lists find their sales in an index that follows the same log, and
+// count seats without keeping orders (search.go, lists.go, inventories.go, snapshots.go).
+//
 // An office answers nothing while its store has lost history, or while its clock
 // is far from the store's (trouble.go).
 //
@@ -56,15 +59,19 @@ func New(store ledger.Store, locks *lock.Client, options Options) *Office {
 	e.every(sweepInterval, o.sweep)
 	e.every(sweepInterval, o.expireLoaded)
 	e.every(unloadedInterval, o.expireUnloaded)
+	e.every(indexInterval, o.catchUpIndex)
+	e.every(indexSavedEvery, o.saveIndex)
+	e.every(snapshotInterval, o.saveQuietSales)
 	return o
 }
 
 // Close fails whatever is still queued, waits for the goroutines to end, and
-// saves the witness. It leaves the store open.
+// saves the witness and some snapshots. It leaves the store open.
 func (o *Office) Close() {
 	o.closing.Do(func() {
 		o.env.close()
 		o.leaveWitness()
+		o.leaveSnapshots()
 	})
 }
 

@@ -39,7 +39,6 @@ func (o *Office) deskToRead(ctx context.Context, h *history, name string) (*desk
 // that are in memory. It calls look in the order of the names, with the sale or
 // with the reason why it cannot be read. It fails only if none can be.
 func (o *Office) ViewEach(ctx context.Context, names []string, look func(i int, s *sale.Sale, err error)) error {
-	const loadsAtOnce = 64
 	h, err := o.freshHistory(ctx)
 	if err != nil {
 		return err
@@ -81,17 +80,6 @@ func (o *Office) View(ctx context.Context, name string, look func(*sale.Sale)) e
 		return struct{}{}, nil
 	})
 	return err
-}
-
-// Summary describes a sale.
-func (o *Office) Summary(ctx context.Context, name string) (sale.Summary, error) {
-	return view(ctx, o, name, func(s *sale.Sale) (sale.Summary, error) { return s.Summary(o.env.options.Now()), nil })
-}
-
-// Availability counts a sale's tickets between two stops. An empty name is that
-// end of the line.
-func (o *Office) Availability(ctx context.Context, name, from, to string) ([]sale.Availability, error) {
-	return view(ctx, o, name, func(s *sale.Sale) ([]sale.Availability, error) { return s.Availability(from, to) })
 }
 
 // SeatMap copies the seats of one class, or of all if class is empty.

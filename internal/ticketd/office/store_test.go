@@ -82,6 +82,14 @@ func (f *faultyStore) Head(ctx context.Context, name string) (ledger.Mark, error
 	return f.database().Head(ctx, name)
 }
 
+func (f *faultyStore) Snapshot(ctx context.Context, name string) (ledger.Snapshot, error) {
+	return f.database().Snapshot(ctx, name)
+}
+
+func (f *faultyStore) SaveSnapshot(ctx context.Context, name string, s ledger.Snapshot) error {
+	return f.database().SaveSnapshot(ctx, name, s)
+}
+
 func (f *faultyStore) Deadlines(ctx context.Context, until time.Time, limit int) ([]ledger.Deadline, error) {
 	return f.database().Deadlines(ctx, until, limit)
 }

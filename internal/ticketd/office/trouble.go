@@ -55,7 +55,7 @@ type health struct {
 	status      atomic.Pointer[statusReading]
 	writeFailed atomic.Bool // a batch has failed since Ready last saw the store take a write
 
-	halt, saleClocks, deadlines, witnessFile, witnessShared alarm
+	halt, saleClocks, deadlines, witnessFile, witnessShared, snapshots, savedIndex alarm
 }
 
 // A statusReading is a store's status, which was true at some moment between two

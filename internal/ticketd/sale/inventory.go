@@ -78,14 +78,18 @@ const (
 
 // status takes the time at which the sale, or the journey in question, closes.
 func (in *Inventory) status(stamp, closes int64) Status {
+	return statusAt(stamp, in.venue.opens, closes, in.paused, in.cancellation != "")
+}
+
+func statusAt(stamp, opens, closes int64, paused, cancelled bool) Status {
 	switch {
-	case in.cancellation != "":
+	case cancelled:
 		return StatusCancelled
 	case stamp >= closes:
 		return StatusClosed
-	case in.paused:
+	case paused:
 		return StatusPaused
-	case stamp < in.venue.opens:
+	case stamp < opens:
 		return StatusScheduled
 	}
 	return StatusOpen
@@ -139,6 +143,31 @@ func (in *Inventory) Offer(from, to string, now time.Time) (Offer, error) {
 	offer := Offer{Status: in.status(in.stampAt(now), in.venue.closesFor(j)), Classes: in.availability(j)}
 	offer.DepartsAt, offer.ArrivesAt = in.venue.timesOf(j)
 	return offer, nil
+}
+
+// OfferLasts returns the first time after now, in Unix milliseconds, at which an
+// Offer may differ although the ledger has no new entry.
+func (in *Inventory) OfferLasts(from, to string, now time.Time) int64 {
+	until := in.deadline
+	if j, err := in.venue.journey(from, to); err == nil {
+		for _, change := range [...]int64{in.venue.opens, in.venue.closesFor(j)} {
+			if change > in.stampAt(now) {
+				until = min(until, change)
+			}
+		}
+	}
+	return until
+}
+
+// DropOrders returns the inventory of a sale that Exists, with only what its counts
+// need. The sale must not be used afterwards.
+func (s *Sale) DropOrders() *Inventory {
+	in := s.Inventory
+	in.resets, in.discarded = nil, nil
+	for _, class := range in.venue.classes {
+		class.paid = grid{}
+	}
+	return &in
 }
 
 // Availability is the Classes of [Inventory.Offer].

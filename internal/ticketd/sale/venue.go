@@ -16,9 +16,9 @@ type venue struct {
 	classes []*stock
 }
 
-// newVenue checks only what the code relies on, and leaves policy to
-// Normalize, so that a ledger still opens after the policy has changed.
-func newVenue(encoded string) (*venue, error) {
+// parseVenue returns a venue without stock. It checks only what the code relies on, and
+// leaves policy to Normalize, so that a ledger still opens after the policy has changed.
+func parseVenue(encoded string) (*venue, error) {
 	v := &venue{encoded: encoded}
 	decoder := json.NewDecoder(strings.NewReader(encoded))
 	decoder.DisallowUnknownFields() // such a member may be a rule, and nothing may be sold past it
@@ -29,7 +29,13 @@ func newVenue(encoded string) (*venue, error) {
 	if !v.withinLimits() {
 		return nil, errors.New("the definition is outside the limits")
 	}
-	if v.rules, err = v.Definition.rules(); err != nil {
+	v.rules, err = v.Definition.rules()
+	return v, err
+}
+
+func newVenue(encoded string) (*venue, error) {
+	v, err := parseVenue(encoded)
+	if err != nil {
 		return nil, err
 	}
 	for _, class := range v.Classes {
