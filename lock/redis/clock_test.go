@@ -85,13 +85,13 @@ func TestAClockStepDoesNotHideARestart(t *testing.T) {
 	}
 }
 
-func TestTokensRiseAfterTheClockGoesBackAndTheLastClientCloses(t *testing.T) {
+func TestTokensRiseAfterTheClockGoesBackWhileNoClientIsOpen(t *testing.T) {
 	t.Parallel()
 	server, clock := redisWithClock(t)
 	a := open(t, server.URL())
 	before := take(t, a, "x").Token()
-	ok(t, clock.Shift(-year))
 	ok(t, a.Close())
+	ok(t, clock.Shift(-year))
 	if after := take(t, open(t, server.URL()), "x").Token(); after <= before {
 		t.Fatalf("token %d came after %d", after, before)
 	}

@@ -135,6 +135,17 @@ func TestDurableRestartLosesNothingAndPausesNothing(t *testing.T) {
 	isFree(t, b, "x")
 }
 
+func TestDurableRestartOfAnIdleServerPausesNothing(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	ok(t, open(t, server.URL()).Close())
+	ok(t, server.Restart(t.Context()))
+	claims, err := open(t, server.URL()).Inspect(t.Context(), "x")
+	if ok(t, err); len(claims) > 0 {
+		t.Fatalf("claims = %+v, want no pause", claims)
+	}
+}
+
 // The holder has the longer lease and is cut off, so only the pause protects it.
 func TestForgetfulRestartNeverMakesTwoHolders(t *testing.T) {
 	t.Parallel()
@@ -176,6 +187,10 @@ func TestADeletedKeyNeverMakesTwoHolders(t *testing.T) {
 	hold := take(t, a, "x")
 	do(t, server, "DEL ticketlock:v1:{locks}:index")
 	succeeds(t, b, hold)
+
+	hold = take(t, a, "x") // now the keys go that a last Close removes
+	do(t, server, "DEL ticketlock:v1:{locks}:index ticketlock:v1:{locks}:leases ticketlock:v1:{locks}:marks")
+	succeeds(t, open(t, url), hold)
 }
 
 func TestAPauseOutlastsTheClientThatBeganIt(t *testing.T) {
@@ -214,6 +229,27 @@ func TestPromotionOfAStaleReplicaNeverMakesTwoHolders(t *testing.T) {
 	succeeds(t, b, hold)
 	ok(t, b.Close())
 	isFree(t, open(t, replica.URL()), "x") // one promotion makes one pause
+}
+
+// The restart wipes out the promotion's trace in the replication id.
+func TestARestartDoesNotHideAPromotion(t *testing.T) {
+	t.Parallel()
+	primary := clustertest.Redis(t, cluster.RedisOptions{})
+	a := open(t, primary.URL()+"?max_ttl=3s", lock.WithTTL(3*time.Second))
+	link := clustertest.Link(t, primary.Addr)
+	replica, err := clustertest.New(t).RedisReplica(t.Context(), primary, link.Addr)
+	ok(t, err)
+	take(t, a, "replicated")
+	eventually(t, "the replica's log", func() bool {
+		return strings.Contains(dump(t, replica), "replicated") && !strings.Contains(do(t, replica, "INFO persistence"), "aof_rewrite_in_progress:1")
+	})
+	link.Refuse()
+	hold := take(t, a, "x")
+	primary.Kill()
+	do(t, replica, "REPLICAOF NO ONE")
+	do(t, replica, "CONFIG REWRITE")
+	ok(t, replica.Restart(t.Context()))
+	succeeds(t, open(t, replica.URL()+"?max_ttl=3s"), hold)
 }
 
 func TestPromotionWaitsOutALeaseThatIsOlderThanTheReplica(t *testing.T) {
@@ -255,14 +291,19 @@ func TestClusterKeepsANamespaceInOneSlot(t *testing.T) {
 	}
 }
 
-func TestNothingIsLeftAfterACloseOrACrash(t *testing.T) {
+// isTidy reports whether only the server's record is left, without the fields of any lease, which have a colon.
+func isTidy(t *testing.T, server *cluster.Redis) bool {
+	t.Helper()
+	return do(t, server, "DBSIZE") == "1" && !strings.Contains(do(t, server, "HKEYS ticketlock:v1:{locks}:server"), ":")
+}
+
+func TestOnlyTheServersRecordIsLeftAfterACloseOrACrash(t *testing.T) {
 	t.Parallel()
 	server := clustertest.Redis(t, cluster.RedisOptions{})
 	closed := open(t, server.URL())
 	take(t, closed, "x")
-	ok(t, closed.Close())
-	if left := dump(t, server); left != "" {
-		t.Fatalf("Close left %q", left)
+	if ok(t, closed.Close()); !isTidy(t, server) {
+		t.Fatalf("Close left %q", dump(t, server))
 	}
 
 	link := clustertest.Link(t, server.Addr)
@@ -272,7 +313,7 @@ func TestNothingIsLeftAfterACloseOrACrash(t *testing.T) {
 		brief := open(t, server.URL())
 		time.Sleep(200 * time.Millisecond) // its share of the watch on the dead lease
 		ok(t, brief.Close())
-		return dump(t, server) == ""
+		return isTidy(t, server)
 	})
 }
 

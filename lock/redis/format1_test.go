@@ -82,7 +82,7 @@ func TestTheFirstReleaseExcludesAndIsExcluded(t *testing.T) {
 	if ok(t, err); do(t, server, "TTL ticketlock:v1:{locks}:index") != "-1" {
 		t.Fatal("the keys still have the expiry that the old client gave them")
 	}
-	if ok(t, client.Close()); dump(t, server) != "" {
+	if ok(t, client.Close()); !isTidy(t, server) {
 		t.Fatalf("they left %q", dump(t, server))
 	}
 }

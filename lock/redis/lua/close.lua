@@ -5,12 +5,9 @@ leave(ARGV, firstPlace, #ARGV)
 if checkLease() then applyReports(3, firstPlace - 1, now) end
 if stampOf(lease) then endLeases({lease}) end
 local history = call('HGET', server, 'history')
-if history and call('ZCARD', leases) == 1 and intact(history) then
-  local state = call('HMGET', server, 'promoted', 'resume', 'serial')
-  if tonumber(state[2]) < now then
-    call('UNLINK', unpack(KEYS, state[1] and 2 or 1))
-    -- The clock has gone back, so the next serial cannot come from it.
-    if tonumber(state[3]) > now then call('HSET', server, 'serial', state[3]) end
-  end
+-- The hash stays. Its serial keeps tokens rising if the clock goes back, and
+-- without its history each idle spell would look like a new promotion or restart.
+if history and call('ZCARD', leases) == 1 and intact(history) and tonumber(call('HGET', server, 'resume')) < now then
+  call('UNLINK', leases, index, marks)
 end
 return 1

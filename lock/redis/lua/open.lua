@@ -3,9 +3,10 @@
 local ttl, longest, durable = ARGV[2], ARGV[3], ARGV[4]
 local now = clock()
 
--- longestGranted counts leases that were opened before the server had a replica.
-local function longestGranted()
-  local most, fields = tonumber(longest), call('HGETALL', server)
+-- longestLease is the length of the longest lease on record, or 0. One that was
+-- opened before the server had a replica may be longer than any since.
+local function longestLease()
+  local most, fields = 0, call('HGETALL', server)
   for i = 1, #fields, 2 do
     if find(fields[i], '^ttl:') then most = math.max(most, fields[i + 1]) end
   end
@@ -22,30 +23,30 @@ local function leastAge()
 end
 
 -- resumeAt is when every holder that the server may have forgotten has stopped.
-local function resumeAt(was, history, promoted, startPause)
-  if call('EXISTS', leases, index, marks) > 0 or was.history and was.history ~= history or promoted and not was.history then
-    return math.max(now + longestGranted(), was.resume or 0) -- nothing tells when the loss was
+local function resumeAt(was)
+  local lostKeys = call('EXISTS', leases, index, marks) > 0 or longestLease() > 0
+  local promoted = find(info('replication', 'master_replid2'), '[^0]')
+  if lostKeys or was.history and not forgotNothing(was.history) or promoted and not was.history then
+    return math.max(now + math.max(longest, longestLease()), was.resume or 0) -- nothing tells when the loss was
   elseif was.history then
     return was.resume
   end
+  local startPause = durable == '1' and 0 or longest - math.max(leastAge(), 0) -- if it has restarted empty
   return startPause > 0 and now + startPause or 0
 end
 
 local state = call('HMGET', server, 'history', 'resume', 'serial')
 if not (state[1] and intact(state[1])) then
-  local history = info('replication', 'master_replid')
-  local promoted = find(info('replication', 'master_replid2'), '[^0]')
-  local startPause = durable == '1' and 0 or longest - math.max(leastAge(), 0) -- if it has restarted empty
-  local resume = resumeAt({history = state[1], resume = state[2]}, history, promoted, startPause)
+  if durable ~= '1' then call('HDEL', server, 'durable') end -- the write that said so may be lost
+  local resume = resumeAt({history = state[1], resume = state[2]})
   call('UNLINK', server, leases, index, marks)
-  call('HSET', server, 'history', history, 'run', info('server', 'run_id'), 'resume', resume, 'serial', state[3] or 0)
-  -- This field keeps the hash when the last client closes. Without it, each idle
-  -- spell would look like a new promotion or restart.
-  if promoted or startPause > 0 then call('HSET', server, 'promoted', 1) end
+  -- Without the field "promoted", clients of the first release would delete the hash.
+  call('HSET', server, 'resume', resume, 'serial', state[3] or 0, 'promoted', 1)
   call('ZADD', leases, 0, '')
   call('ZADD', index, 0, '')
   call('HSET', marks, '', '')
 end
+recordServer()
 
 local resume = tonumber(call('HGET', server, 'resume'))
 if resume > now and not stampOf('pause') then

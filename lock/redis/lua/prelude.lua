@@ -10,7 +10,8 @@
 --
 -- A place is name "\0" key shape "\n" note, so a queue is a range of the index.
 -- A key is the claim's serial (16 digits), its lease (16 bytes) and its id (36).
--- Each of the last three also holds "", so that a key is missing only if it was lost.
+-- Each of the last three also holds "", so that a key is missing only if it was lost,
+-- or if the last client has closed. The first stays for good.
 local call, sub, find = redis.call, string.sub, string.find
 local server, leases, index, marks = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local lease = ARGV[1]
@@ -77,18 +78,32 @@ local function leave(places, first, last)
   end
 end
 
--- intact reports whether the keys have every write that was ever acknowledged.
--- The replication id changes at each restart and promotion, and also, without
--- harm, when the first replica comes or the last has long gone.
-local function intact(history)
-  if call('EXISTS', server, leases, index, marks) < 4 then return false end
+-- recordServer notes which process this is, and whether a replica may have a copy of the keys.
+local function recordServer()
+  call('HSET', server, 'run', info('server', 'run_id'), 'history', info('replication', 'master_replid'),
+    'replicated', info('replication', 'repl_backlog_active'))
+end
+
+-- forgotNothing reports whether the server has every write that was acknowledged since
+-- history was its replication id. That id changes at each restart and promotion, and
+-- also, without harm, when the first replica comes or the last has long gone.
+--
+-- A restart is harmless if every write was synced, unless there was a replica: this may
+-- be that replica, since the restart would have wiped out the trace of its promotion.
+local function forgotNothing(history)
   local replication = call('INFO', 'replication')
   if find(replication, 'master_replid:' .. history, 1, true) then return true end
   if not find(replication, 'master_replid2:0+\r') then return false end
-  local run, was = info('server', 'run_id'), call('HMGET', server, 'run', 'durable')
-  if run ~= was[1] and not (was[2] == '1' and info('persistence', 'aof_enabled') == '1') then return false end
-  call('HSET', server, 'run', run, 'history', info('replication', 'master_replid'))
+  local was = call('HMGET', server, 'run', 'durable', 'replicated')
+  local restartIsHarmless = was[2] == '1' and was[3] ~= '1' and info('persistence', 'aof_enabled') == '1'
+  if info('server', 'run_id') ~= was[1] and not restartIsHarmless then return false end
+  recordServer()
   return true
+end
+
+-- intact reports whether the keys have every write that was ever acknowledged.
+local function intact(history)
+  return call('EXISTS', server, leases, index, marks) == 4 and forgotNothing(history)
 end
 
 -- checkLease returns nothing unless the caller's lease exists. Otherwise it returns the
