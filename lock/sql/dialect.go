@@ -28,7 +28,7 @@ type dialect struct {
 	notifyFormat string // takes a payload, and goes before a write; empty where the database cannot notify
 
 	// describeServer selects the fields of [server]: instance, Lineage, Started,
-	// Unflushed, Replicated, promoted and synchronous.
+	// Forgetful, Replicated, promoted and synchronous.
 	describeServer string
 
 	runWrite  func(ctx context.Context, s *session, statement string) (changed bool, err error)

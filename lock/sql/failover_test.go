@@ -20,7 +20,7 @@ const shortMaxTTL = "max_ttl=3s"
 // forgetsAHolder takes a lock between the two calls, so that the database after the second does not know of it.
 func forgetsAHolder(t *testing.T, before, after database, stopSaving, lose func()) {
 	t.Helper()
-	ok(t, before.with(shortMaxTTL).client(t).Close()) // creates the tables
+	before.pastItsFirstPause(t) // also creates the tables
 	stopSaving()
 	// The first server's clock is ahead, and so are its tokens.
 	ahead := time.Now().Add(5 * time.Minute).UnixMicro()
@@ -46,6 +46,14 @@ func forgetsAHolder(t *testing.T, before, after database, stopSaving, lose func(
 	if ahead := join(t, successor.lease(t, time.Minute), "third").Ahead; len(ahead) > 0 {
 		t.Fatalf("ahead = %+v after the pause", ahead)
 	}
+}
+
+// pastItsFirstPause is for a server that can forget, where a new database starts with a pause.
+func (d database) pastItsFirstPause(t *testing.T) database {
+	t.Helper()
+	ok(t, d.client(t).Close())
+	execute(t, d.pool(t), "DELETE FROM ticketlock_leases")
+	return d
 }
 
 func TestPostgreSQLAsynchronousFailover(t *testing.T) {
@@ -93,7 +101,7 @@ func TestMariaDBFailoverAndUnflushedCrash(t *testing.T) {
 	replica := clustertest.MariaDB(t, cluster.MariaDBOptions{Flags: []string{"--innodb-flush-log-at-trx-commit=2"}})
 	// A proxy can change servers under an open connection. To a client, a new server_id looks the same.
 	t.Run("UnderAnOpenConnection", func(t *testing.T) {
-		d := database(clustertest.Database(t, primary)).with("max_ttl=1m")
+		d := database(clustertest.Database(t, primary)).pastItsFirstPause(t).with("max_ttl=1m")
 		joiner, waiter := d.lease(t, time.Minute), d.lease(t, time.Minute)
 		join(t, waiter, "queued")
 		ok(t, primary.Exec(ctx, "SET GLOBAL server_id = 1"))
@@ -101,6 +109,18 @@ func TestMariaDBFailoverAndUnflushedCrash(t *testing.T) {
 			if len(ahead) == 0 || ahead[0] != driver.PauseClaim() {
 				t.Fatalf("ahead = %+v, want the pause first", ahead)
 			}
+		}
+	})
+	// After a failover and back, the first server has been filled again from one that lacked its last commits.
+	t.Run("ThereAndBack", func(t *testing.T) {
+		d := database(clustertest.Database(t, primary))
+		var replicated *cluster.Snapshot
+		forgetsAHolder(t, d, d, func() { replicated = must(primary.Snapshot(ctx))(t) }, func() { ok(t, replicated.PutBack(ctx)) })
+	})
+	t.Run("TheRecordIsLostToo", func(t *testing.T) {
+		d := database(clustertest.Database(t, replica)).with("max_ttl=1m")
+		if ahead := join(t, d.lease(t, time.Minute), "name").Ahead; len(ahead) != 1 || ahead[0] != driver.PauseClaim() {
+			t.Fatalf("ahead = %+v, want the pause", ahead)
 		}
 	})
 	ok(t, replica.Follow(ctx, primary))

@@ -187,7 +187,7 @@ func count(t testing.TB, db *sql.DB, from string) (n int) {
 // harness sends clients to addr, which is the database's own address or its pooler's.
 func (d database) harness(t *testing.T, addr string) drivertest.Harness {
 	db := d.pool(t)
-	d = d.with("max_ttl=1m")            // MySQL keeps a binary log by default, and so may have replicas
+	d = d.with("max_ttl=1m")            // in case the server has a replica
 	ok(t, d.at(addr).client(t).Close()) // else creating the tables uses up the checks' short leases
 	return drivertest.Harness{
 		Connect: func(t testing.TB, faulty bool) (driver.Backend, drivertest.Link) {

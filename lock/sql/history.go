@@ -26,7 +26,7 @@ const (
 type history struct {
 	Lineage    string  `json:"lineage"`    // changes in a failover, but not in a restart
 	Started    int64   `json:"started"`    // changes in a restart
-	Unflushed  bool    `json:"unflushed"`  // a crash can lose commits
+	Forgetful  bool    `json:"forgetful"`  // commits may be missing after a restart
 	Replicated bool    `json:"replicated"` // there has been a replica to fail over to
 	Pause      leaseID `json:"pause"`      // the latest pause, or 0
 }
@@ -85,7 +85,7 @@ func (l *lease) checkHistory(ctx context.Context, s *session) error {
 // forgotten commits, and updates the record. It reports false if it lost a race for that.
 func (s *session) updateHistory(ctx context.Context, maxTTL time.Duration) (current server, recorded bool, err error) {
 	if err := s.scan(ctx, s.describeServer, &current.instance, &current.Lineage, &current.Started,
-		&current.Unflushed, &current.Replicated, &current.promoted, &current.synchronous); err != nil {
+		&current.Forgetful, &current.Replicated, &current.promoted, &current.synchronous); err != nil {
 		return current, false, err
 	}
 	old, version, err := s.loadHistory(ctx)
@@ -109,10 +109,10 @@ func (s *session) updateHistory(ctx context.Context, maxTTL time.Duration) (curr
 }
 
 func (current *server) mayHaveForgotten(old history) bool {
-	if old.Lineage == "" { // the record itself may be what was lost
-		return current.promoted
+	if old.Lineage == "" { // the database may be new, or the record may be among what was lost
+		return current.promoted || current.Forgetful
 	}
-	return current.Lineage != old.Lineage || current.Started != old.Started && (old.Unflushed || current.Unflushed)
+	return current.Lineage != old.Lineage || current.Started != old.Started && (old.Forgetful || current.Forgetful)
 }
 
 // loadHistory returns the zero history if there is no record.

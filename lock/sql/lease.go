@@ -66,7 +66,7 @@ func (l *lease) register(ctx context.Context, s *session) error {
 		return err
 	}
 	known := l.server.Load()
-	if known.Replicated || known.Unflushed {
+	if known.Replicated || known.Forgetful {
 		l.ttl = min(l.ttl, l.backend.maxTTL)
 	}
 	l.verified = known.Pause
@@ -122,7 +122,7 @@ func (l *lease) run(ctx context.Context, op operation) error {
 	defer context.AfterFunc(l.life, cancel)()
 	return l.connections.run(ctx, func(ctx context.Context, s *session) error {
 		// A restart can make such a server forget, and only a new connection shows that there may have been one.
-		if !s.checked && l.server.Load().Unflushed {
+		if !s.checked && l.server.Load().Forgetful {
 			if err := l.checkHistory(ctx, s); err != nil {
 				return err
 			}

@@ -17,11 +17,18 @@ var mysqlSchema string
 // mysqlWritable must be asked, since an administrator can write to a read-only server all the same.
 const mysqlWritable = "CAST(@@read_only AS CHAR) IN ('0', 'OFF')"
 
-// Each replica has a server_id of its own. Only MariaDB reads the comments that
-// start with M!, and only MySQL those that start with a version.
-const mysqlDescribeServer = `SELECT @@global.server_id, @@global.server_id,
+// mysqlInstance is the server's id, and the second of its start. Only UUID_SHORT
+// gives that cheaply, above a counter of 24 bits whose overflow costs us one more check.
+const mysqlInstance = "((UUID_SHORT() >> 24 & 0x7FFFFFFF) << 32 | @@global.server_id)"
+
+// Each replica has a server_id of its own. But a server keeps its id when it is filled
+// again from a replica and takes over once more, and then only its restart shows.
+// So every server with a binary log counts as forgetful.
+//
+// Only MariaDB reads the comments that start with M!, and only MySQL those that start with a version.
+const mysqlDescribeServer = `SELECT ` + mysqlInstance + `, @@global.server_id,
 	UNIX_TIMESTAMP() - CAST(VARIABLE_VALUE AS SIGNED),
-	@@innodb_flush_log_at_trx_commit NOT IN (1, 3) OR @@log_bin AND @@sync_binlog <> 1,
+	@@innodb_flush_log_at_trx_commit NOT IN (1, 3) OR @@log_bin,
 	@@log_bin <> 0,
 	/*M! @@gtid_slave_pos <> '' */ /*!80000 GTID_SUBTRACT(@@gtid_executed, CONCAT(@@server_uuid, ':1-9223372036854775806')) <> '' */,
 	FALSE
@@ -57,7 +64,7 @@ func mysqlDialect() *dialect {
 		schema:         mysqlSchema,
 		install:        mysqlInstall(),
 		now:            "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
-		instance:       "@@global.server_id",
+		instance:       mysqlInstance,
 		writable:       mysqlWritable,
 		bytesFormat:    "X'%s'",
 		insertNew:      "INSERT IGNORE INTO %s VALUES (%s)",
@@ -118,12 +125,12 @@ func mysqlWeaknesses() []symptom {
 		"set innodb_flush_log_at_trx_commit = 1",
 	}, {
 		"@@log_bin AND @@sync_binlog <> 1",
-		"sync_binlog is not 1, so a power cut can lose holds, events and latches, and every restart pauses grants",
+		"sync_binlog is not 1, so a power cut can lose holds, events and latches",
 		"set sync_binlog = 1",
 	}, {
 		// Few users may list the replicas, and semi-synchronous ones fall back to asynchronous.
 		"@@log_bin",
-		"the binary log is on: if a replica follows it asynchronously, a failover can lose the latest holds, events and latches",
+		"the binary log is on, so every restart pauses grants: if a replica follows it asynchronously, a failover can lose the latest holds, events and latches",
 		"use semi-synchronous replication that waits AFTER_SYNC and never times out",
 	}, {
 		"@@wsrep_on",

@@ -46,7 +46,16 @@ func TestPostgreSQLCrashAndStandby(t *testing.T) {
 	refuses(t, (d + "&default_transaction_read_only=on").backend(t), "read-only")
 }
 
-func TestMariaDBTransportsCrashAndReadOnly(t *testing.T) {
+func TestMariaDBCrash(t *testing.T) {
+	t.Parallel()
+	server := clustertest.MariaDB(t, cluster.MariaDBOptions{})
+	survivesACrash(t, database(server.URL()), func() {
+		server.Kill()
+		ok(t, server.Restart(t.Context()))
+	})
+}
+
+func TestMariaDBTransportsAndReadOnly(t *testing.T) {
 	t.Parallel()
 	pemFile := selfSigned(t)
 	server := clustertest.MariaDB(t, cluster.MariaDBOptions{Flags: []string{"--log-bin=log", "--sync-binlog=1", "--ssl-cert=" + pemFile, "--ssl-key=" + pemFile}})
@@ -56,10 +65,6 @@ func TestMariaDBTransportsCrashAndReadOnly(t *testing.T) {
 		t.Fatalf("error = %v, want an untrusted certificate", err)
 	}
 	database("mysql://root@/test?socket=" + filepath.Join(server.Dir(), "data", "socket")).client(t)
-	survivesACrash(t, d, func() {
-		server.Kill()
-		ok(t, server.Restart(t.Context()))
-	})
 
 	c, db := d.client(t), database(server.URL()).pool(t)
 	diagnoses(t, c, "binary log is on")

@@ -69,7 +69,8 @@ func installMySQL(ctx context.Context, home site, flags ...string) (Command, err
 	if err != nil {
 		return Command{}, err
 	}
-	return Command{Path: path, Args: slices.Concat(flags, []string{"--mysqlx=off"})},
+	// As on MariaDB, the binary log is off unless a later flag turns it on.
+	return Command{Path: path, Args: slices.Concat(flags, []string{"--mysqlx=off", "--skip-log-bin"})},
 		runUnprivileged(ctx, home.dir, path, slices.Concat(flags, []string{"--initialize-insecure", "--init-file=" + script})...)
 }
 
