@@ -48,7 +48,8 @@ end of the output, and then close the input.
 
 Exit status:
     0  standard input closed, and the lock was held until then
-    1  another holds the lock, at once (-n) or after the wait (-w); see -E
+    1  another holds the lock, at once (-n), after the wait (-w), or when
+       standard input closes; see -E
    64  wrong usage, or another library uses the name with an unlike recipe
    69  the backend is unreachable, full or pausing, or refused
    75  the lock was lost
@@ -70,6 +71,7 @@ Exit status:
 func (f *holdFlags) run(ctx context.Context, b *backend) error {
 	signal.Ignore(syscall.SIGPIPE) // or a program that has died would take us along before we free its lock
 	f.inputClosed = make(chan struct{})
+	f.unwanted = f.inputClosed
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // an input that fails is as good as closed
 		close(f.inputClosed)

@@ -81,6 +81,19 @@ func TestHoldLastsUntilItsInputClosesOrItIsLost(t *testing.T) {
 	second.exits(exitLost)
 }
 
+func TestHoldStopsWaitingWhenItsInputCloses(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, newRoot(t))
+	s.pipe("ticketlock", "hold", "job").prints("token")
+	for _, flag := range []string{"--stay", "--once=key"} {
+		orphan := s.pipe("ticketlock", "hold", "job", flag)
+		s.claims(2)
+		clustertest.Check(t, orphan.input.Close())
+		s.claims(1)
+		orphan.exits(exitFailure)
+	}
+}
+
 func TestHoldExamplesStopAtALoss(t *testing.T) {
 	t.Parallel()
 	for program, file := range map[string]string{"python3": "hold.py", "java": "Hold.java"} {

@@ -38,6 +38,8 @@ type request struct {
 	wait     seconds // zero is forever
 	tireless bool    // sits out an outage of any length, from the start
 	verbose  bool
+	// unwanted, if set, is closed when nobody is left to use the lock. That ends the wait as -w does.
+	unwanted <-chan struct{}
 
 	deadline time.Time // when wait ends
 }
@@ -131,6 +133,13 @@ func (r *request) patiently(ctx context.Context, locks *lock.Client, wait func(c
 	if r.verbose {
 		watchers.Go(func() { r.narrate(ctx, locks) })
 	}
+	watchers.Go(func() {
+		select {
+		case <-r.unwanted:
+			giveUp(context.DeadlineExceeded)
+		case <-ctx.Done():
+		}
+	})
 	switch {
 	case r.wait > 0:
 		bounded, cancel := context.WithDeadline(ctx, r.deadline)
