@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -18,6 +19,15 @@ func CutRedisLockParams(rawURL string) (rest string, taken url.Values, err error
 		return rawURL, nil, nil // a password has spilled into the query, as package redisconn will say
 	}
 	return cut(rawURL, "namespace", "max_ttl")
+}
+
+// AlsoKnown adds names to the known parameters that an error of [Parse] lists. It is for
+// a caller that took those out before. Any other error comes back as it is.
+func AlsoKnown(err error, names ...string) error {
+	if !errors.Is(err, errUnknownParameter) {
+		return err
+	}
+	return fmt.Errorf("%w, %s", err, strings.Join(names, ", "))
 }
 
 func cut(rawURL string, names ...string) (rest string, taken url.Values, err error) {

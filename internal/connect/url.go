@@ -20,6 +20,8 @@ import (
 
 const escapeHint = "write / ? # @ % in a password as %2F %3F %23 %40 %25"
 
+var errUnknownParameter = errors.New("unknown parameter")
+
 // URL is a parsed URL.
 type URL struct {
 	User, Password string
@@ -44,6 +46,9 @@ func Parse(rawURL, plain, secure string, parameters ...string) (URL, error) {
 	if err != nil || strings.ContainsAny(rest[end:], "@#") {
 		return URL{}, errors.New("it is malformed; " + escapeHint)
 	}
+	if strings.HasSuffix(rest[:end], ":") && strings.HasPrefix(rest[end:], "//") { // as in etcd://http://host
+		return URL{}, errors.New("each server must be given as host or host:port, with no scheme of its own")
+	}
 
 	u := URL{User: parsed.User.Username(), Hosts: strings.Split(rest[start:end], ","), Path: parsed.Path}
 	u.Password, _ = parsed.User.Password()
@@ -64,7 +69,7 @@ func parseQuery(rawQuery string, known []string) (url.Values, error) {
 		case len(values) > 1 || values[0] == "":
 			return nil, errors.New("each parameter must be given once, as name=value")
 		case !slices.Contains(known, name):
-			return nil, fmt.Errorf("unknown parameter %q; the known ones are %s", name, strings.Join(known, ", "))
+			return nil, fmt.Errorf("%w %q; the known ones are %s", errUnknownParameter, name, strings.Join(known, ", "))
 		}
 	}
 	return query, nil

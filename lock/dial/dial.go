@@ -41,7 +41,7 @@ func Open(ctx context.Context, rawURL string, options ...lock.Option) (*lock.Cli
 	}
 	backend, err := newBackend(backendURL)
 	if err != nil {
-		return nil, fmt.Errorf("%w lock URL: %w", lock.ErrInvalid, err)
+		return nil, fmt.Errorf("%w lock URL: %w", lock.ErrInvalid, connect.AlsoKnown(err, "ttl", "label", "strict"))
 	}
 	return lock.New(ctx, backend, slices.Concat(options, fromURL)...)
 }

@@ -92,7 +92,7 @@ func FromURL(rawURL string) (*Backend, error) {
 	}
 	client, err := redisconn.Open(serverURL)
 	if err != nil {
-		return nil, err
+		return nil, connect.AlsoKnown(err, "namespace", "max_ttl")
 	}
 	b, err := New(client, options...)
 	if err != nil {
