@@ -141,13 +141,15 @@ func (m *Mutex) finish(h *Hold, key, outcome string) {
 	}
 }
 
-// Forget lets [Mutex.Once] run its work again for this key. A key that is not recorded is no error.
-func (m *Mutex) Forget(ctx context.Context, key string) error {
-	return failed("forget a run of", m.request.name, m.record().update(ctx, func(s *state) (bool, error) {
+// Forget lets [Mutex.Once] run its work again for this key. It reports whether the key had been used.
+func (m *Mutex) Forget(ctx context.Context, key string) (used bool, err error) {
+	err = m.record().update(ctx, func(s *state) (bool, error) {
 		i := s.Job.find(key)
 		if i >= 0 {
+			used = true
 			s.Job.Digests = slices.Delete(s.Job.Digests, i, i+digestSize)
 		}
 		return i >= 0, nil
-	}))
+	})
+	return used, failed("forget a run of", m.request.name, err)
 }

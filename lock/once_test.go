@@ -50,7 +50,11 @@ func TestCrashedRunIsNeitherAwaitedNorRepeatedUntilForgotten(t *testing.T) {
 		if must(m.Once(ctx, "k", nothing)) || must(c.Record(ctx, "job")).Outcome != unfinished {
 			t.Errorf("after a crash it ran again, or the record is %+v", must(c.Record(ctx, "job")))
 		}
-		wantError(t, m.Forget(ctx, "k"), nil)
+		for _, want := range []bool{true, false} {
+			if used, err := m.Forget(ctx, "k"); used != want || err != nil {
+				t.Errorf("Forget = %v, %v, want %v, nil", used, err, want)
+			}
+		}
 		ran, err := m.Once(ctx, "k", func(context.Context) error { return errDropped })
 		if wantError(t, err, errDropped); !ran || must(c.Record(ctx, "job")).Outcome != failedRun {
 			t.Errorf("after Forget: ran = %v, record = %+v", ran, must(c.Record(ctx, "job")))

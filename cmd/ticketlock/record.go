@@ -66,10 +66,14 @@ With --key, only let a job under run --once or --once-per run again for that key
 			return oneName(cmd, args)
 		},
 		RunE: b.with(func(ctx context.Context, locks *lock.Client, args []string) error {
-			if key != "" {
-				return locks.Mutex(args[0]).Forget(ctx, key)
+			if key == "" {
+				return locks.DeleteRecord(ctx, args[0])
 			}
-			return locks.DeleteRecord(ctx, args[0])
+			used, err := locks.Mutex(args[0]).Forget(ctx, key)
+			if err == nil && !used {
+				notef("%q has no run for the key %q, so nothing changed; show prints its latest key", args[0], key)
+			}
+			return err
 		}),
 	}
 	cmd.Flags().StringVar(&key, "key", "", "forget only the run for this `KEY`, as show prints it")

@@ -15,7 +15,7 @@ func (s *seconds) Set(text string) error {
 	}
 	d, err := time.ParseDuration(text)
 	if err != nil || d < 0 {
-		return errors.New("expected seconds, such as 2.5, or a duration, such as 1m30s")
+		return errors.New("expected seconds, such as 2.5, or a duration, such as 1m30s or 24h")
 	}
 	*s = seconds(d)
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/ticketlock/ticketlock/internal/ticketlock/child"
 	"github.com/ticketlock/ticketlock/lock"
 )
 
@@ -146,7 +147,14 @@ func (s *session) holdOnce(ctx context.Context, locks *lock.Client, use user) er
 		result = use(ctx, hold, locks.Margin())
 		return result
 	})
+	_, unstarted := errors.AsType[*child.StartError](result)
 	switch {
+	case unstarted: // nothing has run, so the key is free for another host, or for a corrected command
+		_, err := locks.Mutex(s.name).Forget(hold.Context(), s.onceKey)
+		if err != nil {
+			notef("the key stays used: %s", explain(err))
+		}
+		return result
 	case ran:
 		return result
 	case err != nil:

@@ -31,7 +31,8 @@ def hold(name, *flags):
             holder.terminate()  # leave the queue
             raise
         if "token" not in grant:
-            raise LockError(f"did not get the lock {name}: status {holder.wait()}")
+            reason = grant.get("reason") or f"status {holder.wait()}"
+            raise LockError(f"did not get the lock {name}: {reason}")
         watcher = threading.Thread(target=watch)
         watcher.start()
         try:
