@@ -7,7 +7,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -104,16 +103,20 @@ func (c *Convoy[Request, Answer]) take() (group []*Call[Request, Answer]) {
 func (c *Convoy[Request, Answer]) dispatch(group []*Call[Request, Answer]) {
 	ctx, cancel := withLastDeadline(c.life, group)
 	defer cancel()
-	var gone atomic.Int64
-	for _, call := range group {
-		defer close(call.done)
-		defer context.AfterFunc(call.ctx, func() {
-			if gone.Add(1) == int64(len(group)) {
-				cancel()
+	// Until the first caller gives up, the others need no watching.
+	defer context.AfterFunc(group[0].ctx, func() {
+		for _, call := range group[1:] {
+			select {
+			case <-call.ctx.Done():
+			case <-ctx.Done():
 			}
-		})()
-	}
+		}
+		cancel()
+	})()
 	c.send(ctx, group)
+	for _, call := range group {
+		close(call.done)
+	}
 }
 
 // withLastDeadline is for clients such as go-redis, which heed only a deadline once they have sent a request.

@@ -1,28 +1,30 @@
 -- KEYS: the shard's log. The ledgers that it names are in the same slot.
 -- ARGV: the start of their keys, position, most changes, payload bytes at which
 -- to stop (0 for no payloads).
--- Returns the clock in milliseconds, the log's length, its last change, the
--- change at the position, then each later change and its entry's record. What
--- is missing comes back empty.
+-- Returns the clock in seconds and microseconds, the log's length, the change at
+-- the position, then each later change and its entry's record. A position of -1
+-- stands for the log's end. What is missing comes back empty.
+local call, match, prefix = redis.call, string.match, ARGV[1]
 local after, most, room = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local now, length = redis.call('TIME'), redis.call('LLEN', KEYS[1])
-local last = redis.call('LINDEX', KEYS[1], -1) or ''
-local reply = {string.format('%s%03d', now[1], math.floor(now[2] / 1000)), string.format('%d', length), last, last}
-if after >= length then
+local reply, length = call('TIME'), call('LLEN', KEYS[1])
+reply[3] = string.format('%d', length)
+if after < 0 or after >= length then
+  reply[4] = call('LINDEX', KEYS[1], '-1') or ''
   return reply
 end
--- Indexes count from the end, which is near.
-reply[4] = after > 0 and redis.call('LINDEX', KEYS[1], after - 1 - length) or ''
-if most == 0 then
-  return reply
-end
-local payloads = room > 0
-for _, change in ipairs(redis.call('LRANGE', KEYS[1], after - length, math.min(after + most, length) - 1 - length)) do
-  local position, name = string.match(change, '^%+(%d+) (.*)', 25)
-  local record = payloads and name and redis.call('HGET', ARGV[1] .. name, position) or ''
-  reply[#reply + 1] = change
-  reply[#reply + 1] = record
-  room = room - math.max(#record - 20, 0)
+-- Indexes count from the end, which is near. At position 0 the range begins before the log, where there is nothing.
+local changes = after + most > 0 and call('LRANGE', KEYS[1],
+  string.format('%d', after - 1 - length), string.format('%d', math.min(after + most, length) - 1 - length)) or {}
+reply[4] = after > 0 and changes[1] or ''
+local payloads, n = room > 0, 4
+for i = after > 0 and 2 or 1, #changes do
+  local record = ''
+  if payloads then
+    local position, name = match(changes[i], '^%+(%d+) (.*)', 25)
+    record = name and call('HGET', prefix .. name, position) or ''
+    room = room - math.max(#record - 20, 0)
+  end
+  reply[n + 1], reply[n + 2], n = changes[i], record, n + 2
   if payloads and room <= 0 then
     break
   end

@@ -1,46 +1,62 @@
+-- Makes each of several commits whose conditions all hold.
 -- KEYS: the shard's log, its deadlines, then each write's ledger.
--- ARGV: for each write its name, expected position, expected id, deadline and
--- number of entries (0 removes the ledger), the entries' records, and the changes.
--- Returns the log's length; 0 if nothing was to do; -1 if a head is elsewhere.
-local writes, at = {}, 1
-for k = 3, #KEYS do
-  local last, id, deadline = state(KEYS[k])
-  local count = tonumber(ARGV[at + 4])
-  if count > 0 or last ~= '0' then
-    if last ~= ARGV[at + 1] or (last ~= '0' and id ~= ARGV[at + 2]) then
-      return -1
-    end
-    writes[#writes + 1] = {KEYS[k], at, count, deadline}
-  end
-  at = at + 5 + count + math.max(count, 1)
-end
+-- ARGV: for each commit its number of writes. For each write its name, expected
+-- position, expected id, deadline and number of entries (0 removes the ledger),
+-- then the position and record of each entry, and then the changes.
+-- Returns for each commit the position of its last change; 0 if nothing was to
+-- do; -1 if a head is elsewhere or cannot be read.
+local call, KEYS, ARGV = redis.call, KEYS, ARGV
+local results, changes = {}, {}
 
 -- A full Redis refuses only a script's first write, so it refuses all or none.
-local length = 0
-for _, write in ipairs(writes) do
-  local key, at, count, old_deadline = unpack(write)
-  local name, after, deadline, records = ARGV[at], tonumber(ARGV[at + 1]), ARGV[at + 3], at + 4
+local function write(key, at, count, old_deadline)
+  local deadline, records_end = ARGV[at + 3], at + 4 + 2 * count
   if count == 0 then
-    redis.call('UNLINK', key)
+    call('UNLINK', key)
+    call('HSET', key, 'head', fence, 'last', '0')
     deadline = '0'
   else
-    local fields = {'last', after + count, 'id', string.sub(ARGV[records + count], 1, 16), 'deadline', deadline}
-    if after == 0 then
-      fields[7], fields[8] = 'head', fence
+    call('HSET', key, 'last', ARGV[records_end - 1], 'id', string.sub(ARGV[records_end], 1, 16), 'deadline', deadline,
+      unpack(ARGV, at + 5, records_end))
+    if ARGV[at + 1] == '0' then
+      call('HSET', key, 'head', fence)
     end
-    for i = 1, count do
-      fields[#fields + 1] = after + i
-      fields[#fields + 1] = ARGV[records + i]
-    end
-    redis.call('HSET', key, unpack(fields))
   end
   if deadline ~= old_deadline then
     if deadline == '0' then
-      redis.call('ZREM', KEYS[2], name)
+      call('ZREM', KEYS[2], ARGV[at])
     else
-      redis.call('ZADD', KEYS[2], deadline, name)
+      call('ZADD', KEYS[2], deadline, ARGV[at])
     end
   end
-  length = redis.call('RPUSH', KEYS[1], unpack(ARGV, records + count + 1, records + count + math.max(count, 1)))
+  for i = 1, count == 0 and 1 or count do
+    changes[#changes + 1] = ARGV[records_end + i]
+  end
 end
-return length
+
+local next_key, at = 3, 1
+while ARGV[at] do
+  local first_key, pending, refused = next_key, {}, false
+  next_key, at = next_key + ARGV[at], at + 1
+  for k = first_key, next_key - 1 do
+    local last, id, deadline = state(KEYS[k])
+    local count = tonumber(ARGV[at + 4])
+    if count > 0 or last ~= '0' then
+      refused = refused or last ~= ARGV[at + 1] or (last ~= '0' and id ~= ARGV[at + 2])
+      pending[#pending + 1] = {KEYS[k], at, count, deadline}
+    end
+    at = at + 5 + (count == 0 and 1 or 3 * count)
+  end
+  for i = 1, refused and 0 or #pending do
+    write(unpack(pending[i]))
+  end
+  results[#results + 1] = refused and -1 or pending[1] and #changes or 0
+end
+
+if changes[1] then
+  local before = call('RPUSH', KEYS[1], unpack(changes)) - #changes
+  for i, n in ipairs(results) do
+    results[i] = n > 0 and before + n or n
+  end
+end
+return results

@@ -20,9 +20,9 @@ func (s *Store) Deadlines(ctx context.Context, until time.Time, limit int) ([]le
 	}
 	defer s.links.Watch(ctx)()
 	span := &redis.ZRangeBy{Min: "0", Max: strconv.FormatInt(until.UnixMilli(), 10), Count: int64(limit)}
-	pipe, replies := s.client.Pipeline(), make([]*redis.ZSliceCmd, s.shards)
+	pipe, replies := s.client.Pipeline(), make([]*redis.ZSliceCmd, len(s.shards))
 	for shard := range replies {
-		replies[shard] = pipe.ZRangeByScoreWithScores(ctx, shardKey(shard, "deadlines"), span)
+		replies[shard] = pipe.ZRangeByScoreWithScores(ctx, s.shards[shard].deadlines, span)
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, fmt.Errorf("read deadlines: %w", err)

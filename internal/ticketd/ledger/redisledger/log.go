@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,9 +47,13 @@ func changeID(text string) int64 {
 	return int64(binary.BigEndian.Uint64(id[:]))
 }
 
+// logEnd is a position that stands for the end of a log, wherever that is.
+const logEnd = -1
+
 // A logReader follows one log through a call.
 type logReader struct {
-	at, end ledger.LogMark
+	at     ledger.LogMark
+	length int64
 }
 
 // Changes implements ledger.Store.
@@ -63,7 +68,7 @@ func (s *Store) Changes(ctx context.Context, after ledger.Cursor, maxBytes int) 
 // changes gives each log an equal share of the page. On a cluster, a second
 // round trip gives what is left of it to the logs that have more.
 func (s *Store) changes(ctx context.Context, after ledger.Cursor, maxBytes int) (page ledger.ChangePage, err error) {
-	if err := after.Within(s.shards); err != nil {
+	if err := after.Within(len(s.shards)); err != nil {
 		return page, err
 	}
 	logs := s.logReaders(after)
@@ -74,7 +79,7 @@ func (s *Store) changes(ctx context.Context, after ledger.Cursor, maxBytes int) 
 	for _, c := range page.Changes {
 		bytesLeft -= len(c.Payload)
 	}
-	if behind := unfinished(logs); s.shards > 1 && len(behind) > 0 && changesLeft > 0 && (bytesLeft > 0 || maxBytes == 0) {
+	if behind := unfinished(logs); len(s.shards) > 1 && len(behind) > 0 && changesLeft > 0 && (bytesLeft > 0 || maxBytes == 0) {
 		if err := s.readLogs(ctx, &page, behind, changesLeft, bytesLeft); err != nil {
 			return page, err
 		}
@@ -88,7 +93,7 @@ func (s *Store) changes(ctx context.Context, after ledger.Cursor, maxBytes int) 
 }
 
 func (s *Store) logReaders(after ledger.Cursor) []*logReader {
-	logs := make([]*logReader, s.shards)
+	logs := make([]*logReader, len(s.shards))
 	for shard := range logs {
 		logs[shard] = &logReader{at: after.Mark(shard)}
 	}
@@ -97,7 +102,7 @@ func (s *Store) logReaders(after ledger.Cursor) []*logReader {
 
 func unfinished(logs []*logReader) (behind []*logReader) {
 	for _, log := range logs {
-		if log.at.Position < log.end.Position {
+		if log.at.Position < log.length {
 			behind = append(behind, log)
 		}
 	}
@@ -107,8 +112,8 @@ func unfinished(logs []*logReader) (behind []*logReader) {
 func (s *Store) readLogs(ctx context.Context, page *ledger.ChangePage, logs []*logReader, maxChanges, maxBytes int) error {
 	all, n := make([]evaluation, len(logs)), len(logs)
 	for i, log := range logs {
-		all[i] = evaluation{s.scripts.changes, []string{shardKey(log.at.Log, "log")},
-			[]any{shardKey(log.at.Log, "ledger:"), log.at.Position, maxChanges / n, (maxBytes + n - 1) / n}}
+		shard := &s.shards[log.at.Log]
+		all[i] = evaluation{s.scripts.changes, []string{shard.log}, []any{shard.ledgers, log.at.Position, maxChanges / n, (maxBytes + n - 1) / n}}
 	}
 	for i, cmd := range s.runAll(ctx, all) {
 		reply, err := cmd.StringSlice()
@@ -127,15 +132,19 @@ func (s *Store) readLogs(ctx context.Context, page *ledger.ChangePage, logs []*l
 
 // absorb takes a reply of changes.lua. The first log's server gives the clock.
 func (r *logReader) absorb(page *ledger.ChangePage, reply []string) error {
-	now, _ := strconv.ParseInt(reply[0], 10, 64) // the script wrote both numbers
-	length, _ := strconv.ParseInt(reply[1], 10, 64)
+	seconds, _ := strconv.ParseInt(reply[0], 10, 64) // the server wrote these numbers
+	micros, _ := strconv.ParseInt(reply[1], 10, 64)
+	r.length, _ = strconv.ParseInt(reply[2], 10, 64)
 	if page.Now.IsZero() {
-		page.Now = time.UnixMilli(now)
+		page.Now = time.UnixMilli(seconds*1000 + micros/1000)
 	}
-	r.end = ledger.LogMark{Log: r.at.Log, Position: length, ID: changeID(reply[2])}
-	if r.at.Position > length || r.at.Position > 0 && r.at.ID != changeID(reply[3]) {
-		return &ledger.LostError{Mark: r.at, Head: length}
+	if r.at.Position == logEnd {
+		r.at.Position, r.at.ID = r.length, changeID(reply[3])
 	}
+	if r.at.Position > r.length || r.at.Position > 0 && r.at.ID != changeID(reply[3]) {
+		return &ledger.LostError{Mark: r.at, Head: r.length}
+	}
+	page.Changes = slices.Grow(page.Changes, len(reply[4:])/2)
 	for rest := reply[4:]; len(rest) > 0; rest = rest[2:] {
 		change, err := parseChange(rest[0], r.at.Log, r.at.Position+1)
 		if err != nil {
@@ -153,6 +162,9 @@ func (r *logReader) absorb(page *ledger.ChangePage, reply []string) error {
 func (s *Store) Status(ctx context.Context) (ledger.Status, error) {
 	var page ledger.ChangePage
 	logs := s.logReaders(ledger.Cursor{})
+	for _, log := range logs {
+		log.at.Position = logEnd
+	}
 	risk, err := s.failoverRisk(ctx)
 	if err == nil {
 		err = s.readLogs(ctx, &page, logs, 0, 0)
@@ -162,7 +174,7 @@ func (s *Store) Status(ctx context.Context) (ledger.Status, error) {
 	}
 	ends := make([]ledger.LogMark, len(logs))
 	for i, log := range logs {
-		ends[i] = log.end
+		ends[i] = log.at
 	}
 	return ledger.Status{Now: page.Now, Head: ledger.Cursor{}.Advance(ends...), FailoverRisk: risk}, nil
 }

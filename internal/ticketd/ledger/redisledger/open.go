@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -38,10 +37,7 @@ func Open(ctx context.Context, url string, acceptLostWrites bool) (*Store, error
 	})
 	s.client = redisconn.NewClient(*opts)
 	if err := s.setUp(ctx, acceptLostWrites); err != nil {
-		return nil, errors.Join(err, s.client.Close())
-	}
-	for range s.shards {
-		s.pipelines = append(s.pipelines, convoy.New(lanes, s.runGroup))
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
@@ -56,10 +52,22 @@ func (s *Store) setUp(ctx context.Context, acceptLostWrites bool) error {
 			return fmt.Errorf("%w (%s): %s", ledger.ErrLosesWrites, m.Addr, risk)
 		}
 	}
-	if s.shards, err = ensureSchema(ctx, s.client); err != nil {
+	version, shards, err := readSchema(ctx, s.client)
+	if err != nil {
 		return err
 	}
-	s.synced = make([]atomic.Int64, s.shards)
+	s.shards = make([]shard, shards)
+	for i := range s.shards {
+		s.shards[i] = shard{
+			log: shardKey(i, "log"), deadlines: shardKey(i, "deadlines"), ledgers: shardKey(i, "ledger:"),
+			commits:   convoy.New(lanes, func(ctx context.Context, group []*convoy.Call[commit, int64]) { s.commitGroup(ctx, i, group) }),
+			pipelines: convoy.New(lanes, s.runGroup),
+		}
+	}
+	if version == schemaVersion {
+		return nil
+	}
+	ledger.AnnounceMigration(ctx, version)
 	return s.migrate(ctx)
 }
 
@@ -105,13 +113,13 @@ func (s *Store) failoverRisk(ctx context.Context) (string, error) {
 // takes it there. Any new connection may lead to such a server.
 func (s *Store) syncAfterRestart(ctx context.Context, shard int) error {
 	connections := s.connections.Load()
-	if s.synced[shard].Load() == connections {
+	if s.shards[shard].synced.Load() == connections {
 		return nil
 	}
 	err := s.client.Set(ctx, shardKey(shard, "sync"), "", 0).Err()
 	if err != nil && !redis.IsOOMError(err) && !redis.IsPermissionError(err) { // a full server must still be read, as must any by a user who cannot write
 		return err
 	}
-	s.synced[shard].Store(connections)
+	s.shards[shard].synced.Store(connections)
 	return nil
 }

@@ -4,6 +4,9 @@
 -- position, then the records after it. What is missing comes back empty.
 local after, most, room = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 local last, id, deadline = state(KEYS[1])
+if not last then
+  return id
+end
 local head, reply = tonumber(last) or 0, {last, id, deadline, id}
 if after < head then
   reply[4] = string.sub(redis.call('HGET', KEYS[1], ARGV[1]) or '', 1, 16)

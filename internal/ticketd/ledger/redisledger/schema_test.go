@@ -1,7 +1,9 @@
 package redisledger
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -35,6 +37,7 @@ func TestInterruptedMigrationIsFinishedByReplicasThatStartTogether(t *testing.T)
 		names = append(names, fmt.Sprint("short", i))
 		writeFormat1(t, s, names[i+1], 1+i%3)
 	}
+	do(t, server, "SET", schemaKey, "version=1 shards=64")
 	if done, err := s.runAll(t.Context(), []evaluation{s.migrationStep("long")})[0].Bool(); done || err != nil {
 		t.Fatalf("one step = %v, %v", done, err)
 	}
@@ -45,12 +48,67 @@ func TestInterruptedMigrationIsFinishedByReplicasThatStartTogether(t *testing.T)
 	}
 }
 
-// Nothing can fence off a key that does not exist yet.
-func TestLedgerThatFormat1CreatesLateIsMigratedOnFirstUse(t *testing.T) {
-	s := open(t, clustertest.Redis(t, cluster.RedisOptions{}).URL(), false)
-	_, err := s.Commit(t.Context(), ledgertest.To("late", writeFormat1(t, s, "late", 2), "next"))
+// appendAsFormat1 runs that format's own script to create a ledger, and reports whether it could.
+func appendAsFormat1(t *testing.T, s *Store, name, payload string) bool {
+	script, err := os.ReadFile("testdata/format1_append.lua")
 	clustertest.Check(t, err)
-	ledgertest.WantLogged(t, s, "late")
+	keys := []string{s.ledgerKey(name), shardKey(0, "names"), shardKey(0, "deadlines")}
+	record := appendRecord(nil, ledger.Entry{ID: ledger.NewID(), Payload: []byte(payload)}, 1)
+	written, err := s.client.Eval(t.Context(), string(script), keys, name, 0, "", 0, record).Bool()
+	clustertest.Check(t, err)
+	return written
+}
+
+func TestFormat1CanCreateNoLedgerThatItKnowsOf(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	old := open(t, server.URL(), false)
+	wantFenced := func(names ...string) {
+		t.Helper()
+		for _, name := range names {
+			if appendAsFormat1(t, old, name, "x") {
+				t.Errorf("format 1 created %q", name)
+			}
+		}
+	}
+	do(t, server, "SET", schemaKey, "version=1 shards=1")
+	open(t, server.URL(), false)
+	wantFenced("catalogue", "probe")
+
+	const listed = "sale/00000300/g1"
+	do(t, server, "FLUSHALL")
+	do(t, server, "SET", schemaKey, "version=1 shards=1")
+	if !appendAsFormat1(t, old, "catalogue", "\x01\x01\xac\x02\x02g1") {
+		t.Fatal("format 1 could not write before the migration")
+	}
+	s, w := open(t, server.URL(), false), ledgertest.To(listed, ledger.Mark{}, "x")
+	wantFenced(listed)
+	for _, w := range []ledger.Write{w, {Ledger: listed, After: w.Last(), Remove: true}} {
+		clustertest.Check(t, ledgertest.Commit(t.Context(), s, w))
+		wantFenced(listed)
+	}
+	ledgertest.WantLogged(t, s, "catalogue")
+}
+
+func TestMigrationThatIsDeniedTheLogLeavesNoGapInIt(t *testing.T) {
+	server := clustertest.Redis(t, cluster.RedisOptions{})
+	writeFormat1(t, open(t, server.URL(), false), "a", 3)
+	do(t, server, "SET", schemaKey, "version=1 shards=1")
+	do(t, server, "ACL", "SETUSER", "default", "-@list")
+	if _, err := Open(t.Context(), server.URL(), false); err == nil {
+		t.Fatal("the store was migrated without its log")
+	}
+	do(t, server, "ACL", "SETUSER", "default", "+@list")
+	ledgertest.WantLogged(t, open(t, server.URL(), false), "a")
+}
+
+func TestCopyOfFormat1UnderARunningReplicaIsMigrated(t *testing.T) {
+	s := open(t, clustertest.Redis(t, cluster.RedisOptions{}).URL(), false)
+	w := ledgertest.To("a", writeFormat1(t, s, "a", 2), "next")
+	if _, err := s.Commit(t.Context(), w); !errors.Is(err, ledger.ErrUnsettled) {
+		t.Fatalf("error = %v, want ErrUnsettled", err)
+	}
+	clustertest.Check(t, ledgertest.Commit(t.Context(), s, w))
+	ledgertest.WantLogged(t, s, "a")
 }
 
 func TestWhatThisFormatDoesNotKnowIsRefused(t *testing.T) {

@@ -3,7 +3,6 @@ package redisledger
 import (
 	"context"
 	"embed"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -35,17 +34,17 @@ type evaluation struct {
 	args   []any
 }
 
-// runOn evaluates a script on some ledgers of one shard. A replica of format 1
-// can still create a ledger, so one may have to be migrated first.
-func (s *Store) runOn(ctx context.Context, names []string, e evaluation) *redis.Cmd {
-	cmd := s.run(ctx, s.LogOf(names[0]), e)
-	if cmd.Err() == nil || !strings.Contains(cmd.Err().Error(), "FORMAT1") {
+// runOn evaluates a script on a ledger. If the server was put back to a copy of
+// format 1 under a running replica, it has to be migrated again first.
+func (s *Store) runOn(ctx context.Context, name string, e evaluation) *redis.Cmd {
+	cmd := s.run(ctx, s.LogOf(name), e)
+	if err := cmd.Err(); err == nil || !redis.HasErrorPrefix(err, "FORMAT1") {
 		return cmd
 	}
-	if err := s.migrateLedgers(ctx, names); err != nil {
+	if err := s.migrate(ctx); err != nil {
 		return redis.NewCmdResult(nil, err)
 	}
-	return s.run(ctx, s.LogOf(names[0]), e)
+	return s.run(ctx, s.LogOf(name), e)
 }
 
 // run evaluates a script. In a crowd, it shares a pipeline with whatever else waits for its shard.
@@ -55,7 +54,7 @@ func (s *Store) run(ctx context.Context, shard int, e evaluation) *redis.Cmd {
 		defer s.links.Watch(ctx)()
 		return e.script.Run(ctx, s.client, e.keys, e.args...)
 	}
-	cmd, err := s.pipelines[shard].Do(ctx, e)
+	cmd, err := s.shards[shard].pipelines.Do(ctx, e)
 	if err != nil {
 		return redis.NewCmdResult(nil, err)
 	}
@@ -75,13 +74,16 @@ func (s *Store) runGroup(ctx context.Context, group []*convoy.Call[evaluation, *
 // runAll evaluates scripts in one round trip to each server. Each command has its own error.
 func (s *Store) runAll(ctx context.Context, all []evaluation) []*redis.Cmd {
 	defer s.links.Watch(ctx)()
+	if len(all) == 1 {
+		return []*redis.Cmd{all[0].script.Run(ctx, s.client, all[0].keys, all[0].args...)}
+	}
 	pipe, cmds := s.client.Pipeline(), make([]*redis.Cmd, len(all))
 	for i, e := range all {
 		cmds[i] = e.script.EvalSha(ctx, pipe, e.keys, e.args...)
 	}
 	_, _ = pipe.Exec(ctx)
 	for i, e := range all {
-		if redis.HasErrorPrefix(cmds[i].Err(), "NOSCRIPT") {
+		if err := cmds[i].Err(); err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
 			cmds[i] = e.script.Eval(ctx, pipe, e.keys, e.args...)
 		}
 	}

@@ -16,7 +16,7 @@ func (s *Store) SaveSnapshot(ctx context.Context, name string, snapshot ledger.S
 	if err == nil {
 		value := appendRecord(binary.BigEndian.AppendUint64(nil, uint64(at.Position)), ledger.Entry{ID: at.ID, Payload: snapshot.Data}, at.Position)
 		var saved bool
-		saved, err = s.runOn(ctx, []string{name}, evaluation{s.scripts.snapshot, []string{s.ledgerKey(name)}, []any{at.Position, at.ID[:], value}}).Bool()
+		saved, err = s.runOn(ctx, name, evaluation{s.scripts.snapshot, []string{s.ledgerKey(name)}, []any{at.Position, at.ID[:], value}}).Bool()
 		if err == nil && !saved {
 			err = ledger.ErrDiverged
 		}
@@ -29,6 +29,7 @@ func (s *Store) Snapshot(ctx context.Context, name string) (ledger.Snapshot, err
 	var value string
 	err := ledger.CheckName(name)
 	if err == nil {
+		defer s.links.Watch(ctx)()
 		value, err = s.client.HGet(ctx, s.ledgerKey(name), "snapshot").Result()
 	}
 	if err != nil && !errors.Is(err, redis.Nil) {

@@ -1,7 +1,10 @@
 -- KEYS: the ledger.
 -- ARGV: position, id, and the snapshot that is anchored there.
 -- Returns whether the ledger holds that entry.
-state(KEYS[1])
+local last, failure = state(KEYS[1])
+if not last then
+  return failure
+end
 if string.sub(redis.call('HGET', KEYS[1], ARGV[1]) or '', 1, 16) ~= ARGV[2] then
   return 0
 end

@@ -4,11 +4,14 @@
 -- this value for a position that matches none, and its readers cannot parse it.
 local fence = '-2.0'
 
--- state returns a ledger's last position, that entry's id, and the deadline.
+-- state returns a ledger's last position, that entry's id, and the deadline;
+-- or nil and an error.
 local function state(key)
-  local fields = redis.call('HMGET', key, 'last', 'id', 'deadline', 'head')
-  if fields[4] and not fields[1] then
-    error({err = 'FORMAT1 the ledger has not been migrated'})
+  local fields = redis.pcall('HMGET', key, 'last', 'id', 'deadline', 'head')
+  if fields.err then
+    return nil, fields
+  elseif fields[4] and not fields[1] then
+    return nil, {err = 'FORMAT1 the ledger has not been migrated'}
   end
   return fields[1] or '0', fields[2] or '', fields[3] or '0'
 end

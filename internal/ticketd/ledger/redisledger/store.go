@@ -8,6 +8,9 @@
 //	ticketd:{N}:log          list of changes
 //	ticketd:{N}:sync         empty; written only to make the server sync
 //
+// A ledger's field "head" keeps replicas of format 1 from using its key. It also
+// stays in place of a removed ledger, beside a "last" of 0.
+//
 // A record is the entry's id, its checksum in four bytes, and its payload. A
 // snapshot is its position in eight bytes, and a record. A change is its own id
 // in eight bytes, the entry's id, "+" or for a removal "-", the entry's position
@@ -37,15 +40,21 @@ const (
 // A Store is a ledger.Store in Redis.
 type Store struct {
 	client  redis.UniversalClient
-	shards  int
+	shards  []shard
 	scripts scripts
-	// Each shard has its own pipelines, so that a silent node of a cluster holds up no other.
-	pipelines []*convoy.Convoy[evaluation, *redis.Cmd]
-	running   atomic.Int32 // calls of run
-	links     silence.Watcher
+	running atomic.Int32 // calls that wait for a script
+	links   silence.Watcher
 
-	connections atomic.Int64   // how many have been opened
-	synced      []atomic.Int64 // by shard, what connections was at the last syncAfterRestart
+	connections atomic.Int64 // how many have been opened
+}
+
+// A shard has its own convoys, so that a silent node of a cluster holds up no other.
+type shard struct {
+	log, deadlines, ledgers string // keys, and the start of the ledgers' keys
+
+	commits   *convoy.Convoy[commit, int64]
+	pipelines *convoy.Convoy[evaluation, *redis.Cmd]
+	synced    atomic.Int64 // what Store.connections was at the last syncAfterRestart
 }
 
 var _ ledger.Store = (*Store)(nil)
@@ -56,46 +65,10 @@ func shardKey(shard int, suffix string) string {
 
 // LogOf implements ledger.Store. Each shard has a log.
 func (s *Store) LogOf(name string) int {
-	return int(crc32.ChecksumIEEE([]byte(name)) % uint32(s.shards))
+	return int(crc32.ChecksumIEEE([]byte(name)) % uint32(len(s.shards)))
 }
 
-func (s *Store) ledgerKey(name string) string { return shardKey(s.LogOf(name), "ledger:"+name) }
-
-// Commit implements ledger.Store.
-func (s *Store) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
-	return ledger.Commit(ctx, s, s.send, writes)
-}
-
-func (s *Store) send(ctx context.Context, writes []ledger.Write) (ledger.LogMark, bool, error) {
-	mark := ledger.LogMark{Log: s.LogOf(writes[0].Ledger), ID: ledger.NewLogID()}
-	keys := append(make([]string, 0, 2+len(writes)), shardKey(mark.Log, "log"), shardKey(mark.Log, "deadlines"))
-	names, args := make([]string, len(writes)), make([]any, 0, 7*len(writes))
-	for i, w := range writes {
-		names[i], keys, args = w.Ledger, append(keys, s.ledgerKey(w.Ledger)), appendWrite(args, w, mark.ID)
-	}
-	var err error
-	if mark.Position, err = s.runOn(ctx, names, evaluation{s.scripts.commit, keys, args}).Int64(); err == nil && mark.Position == 0 {
-		log := logReader{at: ledger.LogMark{Log: mark.Log}} // the ledgers had been removed before
-		err := s.readLogs(ctx, new(ledger.ChangePage), []*logReader{&log}, 0, 0)
-		return log.end, true, err
-	}
-	return mark, mark.Position > 0, err
-}
-
-// appendWrite adds a write to the arguments of commit.lua.
-func appendWrite(args []any, w ledger.Write, logID int64) []any {
-	args = append(args, w.Ledger, w.After.Position, w.After.ID[:], ledger.ToMillis(w.Deadline), len(w.Entries))
-	if w.Remove {
-		return append(args, formatChange(logID, removal, w.Ledger, w.After))
-	}
-	for i, e := range w.Entries {
-		args = append(args, appendRecord(make([]byte, 0, headerSize+len(e.Payload)), e, w.After.Position+1+int64(i)))
-	}
-	for i, e := range w.Entries {
-		args = append(args, formatChange(logID, growth, w.Ledger, ledger.Mark{Position: w.After.Position + 1 + int64(i), ID: e.ID}))
-	}
-	return args
-}
+func (s *Store) ledgerKey(name string) string { return s.shards[s.LogOf(name)].ledgers + name }
 
 func appendRecord(b []byte, e ledger.Entry, position int64) []byte {
 	return append(binary.BigEndian.AppendUint32(append(b, e.ID[:]...), e.Checksum(position)), e.Payload...)
@@ -133,7 +106,7 @@ func (s *Store) read(ctx context.Context, name string, after ledger.Mark, maxEnt
 	if err := errors.Join(ledger.CheckName(name), after.Check()); err != nil {
 		return page, head, err
 	}
-	reply, err := s.runOn(ctx, []string{name},
+	reply, err := s.runOn(ctx, name,
 		evaluation{s.scripts.read, []string{s.ledgerKey(name)}, []any{after.Position, maxEntries, maxBytes}}).StringSlice()
 	if err == nil {
 		err = s.syncAfterRestart(ctx, s.LogOf(name))
@@ -170,8 +143,9 @@ func addRecords(page *ledger.Page, records []string) error {
 // Close implements ledger.Store.
 func (s *Store) Close() error {
 	err := s.client.Close() // which ends the calls under way
-	for _, p := range s.pipelines {
-		p.Close()
+	for i := range s.shards {
+		s.shards[i].commits.Close()
+		s.shards[i].pipelines.Close()
 	}
 	return err
 }
