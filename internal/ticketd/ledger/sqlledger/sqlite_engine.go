@@ -21,7 +21,7 @@ func newSQLiteEngine(ctx context.Context, db *sql.DB) (e *sqliteEngine, err erro
 		&e.setHead:  `INSERT INTO ticketd_heads VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET head = ?2, head_id = ?3, deadline = ?4`,
 		&e.addEntry: `INSERT INTO ticketd_entries VALUES (?, ?, ?, ?, ?)`,
 		&e.getEnd:   logEnd,
-		&e.addToLog: `INSERT INTO ticketd_log VALUES (?, ?, ?, ?, ?, ?)`,
+		&e.addToLog: `INSERT INTO ticketd_log VALUES (NULL, ?, ?, ?, ?, ?)`, // NULL takes the next position
 	} {
 		if *stmt, err = db.PrepareContext(ctx, text); err != nil {
 			return nil, err
@@ -36,9 +36,6 @@ func (e *sqliteEngine) write(ctx context.Context, group []*commit) error {
 	t := sqliteTransaction{engine: e, logID: ledger.NewLogID()}
 	err := transact(ctx, e.db, func(tx *sql.Tx) (err error) {
 		t.tx = tx
-		if err := tx.StmtContext(ctx, e.getEnd).QueryRowContext(ctx).Scan(&t.end.Position, &t.end.ID); err != nil {
-			return err
-		}
 		for _, c := range group {
 			if c.Answer.written, err = t.commit(ctx, c.Request); err != nil {
 				return statementError{err}
@@ -76,6 +73,9 @@ func (t *sqliteTransaction) commit(ctx context.Context, writes []ledger.Write) (
 			pending = append(pending, w)
 		}
 	}
+	if len(pending) == 0 { // the ledgers had been removed before
+		return true, t.tx.StmtContext(ctx, t.engine.getEnd).QueryRowContext(ctx).Scan(&t.end.Position, &t.end.ID)
+	}
 	for _, w := range pending {
 		if w.Remove {
 			err = t.remove(ctx, w)
@@ -112,8 +112,12 @@ func (t *sqliteTransaction) remove(ctx context.Context, w ledger.Write) error {
 }
 
 func (t *sqliteTransaction) log(ctx context.Context, w ledger.Write, entry ledger.Mark) error {
-	t.end = ledger.LogMark{Position: t.end.Position + 1, ID: t.logID}
-	return t.exec(ctx, t.engine.addToLog, t.end.Position, t.end.ID, w.Ledger, entry.Position, entry.ID[:], w.Remove)
+	result, err := t.tx.StmtContext(ctx, t.engine.addToLog).ExecContext(ctx, t.logID, w.Ledger, entry.Position, entry.ID[:], w.Remove)
+	if err == nil {
+		t.end.ID = t.logID
+		t.end.Position, err = result.LastInsertId()
+	}
+	return err
 }
 
 func (t *sqliteTransaction) exec(ctx context.Context, stmt *sql.Stmt, args ...any) error {
