@@ -24,7 +24,9 @@ for i = after > 0 and 2 or 1, #changes do
     record = name and call('HGET', prefix .. name, position) or ''
     room = room - math.max(#record - 20, 0)
   end
-  reply[n + 1], reply[n + 2], n = changes[i], record, n + 2
+  reply[n + 1] = changes[i]
+  reply[n + 2] = record
+  n = n + 2
   if payloads and room <= 0 then
     break
   end
