@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -141,14 +142,18 @@ func TestRestoreEndsForgottenHoldsAndSweepsRevivedClaims(t *testing.T) {
 	data := filepath.Join(member.Dir(), "data")
 	c := client(t, server.URL(), lock.WithTTL(20*time.Second))
 	revived := must(c.Mutex("revived").Lock(soon(t)))(t)
+	// The server's log files are 64 MB of holes, and copying those could outlast the lease.
+	copySparsely := func(from, to string) error {
+		return exec.CommandContext(t.Context(), "cp", "-aT", "--sparse=always", from, to).Run()
+	}
 	member.Freeze()
-	check(t, errors.Join(member.AwaitFrozen(soon(t)), os.CopyFS(backup, os.DirFS(data))))
+	check(t, errors.Join(member.AwaitFrozen(soon(t)), copySparsely(data, backup)))
 	member.Thaw()
 	check(t, revived.Unlock())
 	forgotten := must(c.Mutex("forgotten").Lock(soon(t)))(t)
 
 	member.Kill()
-	check(t, errors.Join(os.RemoveAll(data), os.CopyFS(data, os.DirFS(backup)), os.Chmod(data, 0o700), server.Restart(soon(t))))
+	check(t, errors.Join(os.RemoveAll(data), copySparsely(backup, data), server.Restart(soon(t))))
 	awaitLoss(t, forgotten)
 	awaitClaims(t, c, "revived", 0)
 }

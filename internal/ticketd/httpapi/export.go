@@ -51,7 +51,10 @@ func writeRows(b *bytes.Buffer, orders []sale.Order) {
 			tickets = []sale.Ticket{{}}
 		}
 		for _, t := range tickets {
-			var usedAt, withdrawn string
+			var usedAt, withdrawn, reason string
+			if t.ExchangedFor == "" { // an exchanged ticket did not end with the sale
+				reason = o.Reason
+			}
 			if t.UsedAt != nil {
 				usedAt = t.UsedAt.Format(time.DateTime)
 			}
@@ -61,7 +64,7 @@ func writeRows(b *bytes.Buffer, orders []sale.Order) {
 			_ = rows.Write([]string{ // a buffer takes every write
 				"'" + o.Number, t.ID, string(o.StateOf(t)), asText(o.Buyer), asText(o.Class), asText(t.Car), t.Seat,
 				asText(o.From), asText(o.To), strconv.Itoa(o.Quantity), o.CreatedAt.Format(time.DateTime),
-				asText(t.Passenger), asText(o.Reference), asText(o.Replaces), asText(t.ExchangedFor), usedAt, withdrawn, asText(o.Reason),
+				asText(t.Passenger), asText(o.Reference), asText(o.Replaces), asText(t.ExchangedFor), usedAt, withdrawn, asText(reason),
 			})
 		}
 	}

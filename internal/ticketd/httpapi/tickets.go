@@ -64,7 +64,7 @@ func (a *API) ticketRoutes() {
 
 func (a *API) exchange(c *call, in *struct {
 	orderPath
-	Key  string `header:"Idempotency-Key" doc:"Not needed, since a repeat of an exchange returns its order. It is bound as by a purchase"`
+	Key  string `header:"Idempotency-Key" doc:"Not needed, since a repeat of an exchange returns its order. It is bound as by a purchase if the exchange places the new order"`
 	Body ExchangeRequest
 }) (sale.Order, error) {
 	command, err := in.Body.command(in.Number)

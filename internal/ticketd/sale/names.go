@@ -62,6 +62,8 @@ func (d *Definition) between(from, to string, travelled bool) (journey, error) {
 	switch {
 	case boarded < 0:
 		return journey{}, refuse(Invalid, "from", "the train takes nobody on at %s", origin.name)
+	case to == "" && boarded == d.legs():
+		return journey{}, refuse(Invalid, "from", "%s is the last stop", origin.name)
 	case travelled && d.Stops[destination.first].NoDropOff:
 		return journey{}, refuse(Invalid, "to", "the train lets nobody off at %s", destination.name)
 	}
