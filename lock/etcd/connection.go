@@ -133,7 +133,8 @@ func (b *Backend) dialOptions(c *connection) []grpc.DialOption {
 	// With windows of a fixed size, gRPC does not follow each answer with a ping to measure the link.
 	const window = 4 << 20
 	options := []grpc.DialOption{
-		grpc.WithChainUnaryInterceptor(failFast), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+		grpc.WithChainUnaryInterceptor(failFast, checkAnswers),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
 	}
 	if b.config.User != "" {
 		options = append(options, grpc.WithPerRPCCredentials(c.token.PerRPCCredentials()))

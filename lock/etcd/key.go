@@ -101,7 +101,7 @@ func age(joined string) time.Duration {
 func parseQueue(folder string, kvs []*mvccpb.KeyValue) []driver.Record {
 	var queue []driver.Record
 	for _, kv := range kvs {
-		if bytes.IndexByte(kv.Key[len(folder):], '/') >= 0 {
+		if child, inFolder := bytes.CutPrefix(kv.Key, []byte(folder)); !inFolder || bytes.IndexByte(child, '/') >= 0 {
 			continue
 		}
 		if r, ok := parseClaim(kv); ok {
