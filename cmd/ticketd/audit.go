@@ -89,6 +89,9 @@ func pickSales(catalogue *audit.CatalogueReport, names []string) ([]audit.Listin
 }
 
 func auditSale(ctx context.Context, out io.Writer, store ledger.Store, listing audit.Listing, exchanges *audit.Exchanges) (clean bool) {
+	if listing.Deleted {
+		return true
+	}
 	if listing.Archived {
 		fmt.Fprintf(out, "%s: archived, not checked\n", listing.Name)
 		return true

@@ -76,29 +76,6 @@ func checkBackup(cmd *cobra.Command, file io.Reader, names []string) error {
 	return printBackedUp(cmd.OutOrStdout(), "sound", sales)
 }
 
-func archiveCommand() *cobra.Command {
-	var s storage
-	cmd := &cobra.Command{
-		Use:   "archive SALE FILE",
-		Short: "Move a closed sale out of the store, into a new file",
-		Long: "Save a closed sale to a new file and remove it from the store, where its name and\n" +
-			"number stay reserved. It works on the store directly, while other sales go on.",
-		Args: cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return transfer(cmd, s.openExisting, "archived", func(store ledger.Store, progress backup.Progress) ([]backup.Sale, error) {
-				sale, err := backup.Archive(cmd.Context(), store, args[0], args[1], progress)
-				if err != nil {
-					return nil, err
-				}
-				return []backup.Sale{sale}, nil
-			})
-		},
-	}
-	s.addWriterFlags(cmd.Flags())
-	fromEnvironment(cmd.Flags())
-	return cmd
-}
-
 // transfer runs work on the store, and lists the sales that it finished even if it then failed.
 func transfer(cmd *cobra.Command, open func(context.Context) (ledger.Store, error), result string,
 	work func(ledger.Store, backup.Progress) ([]backup.Sale, error),
@@ -136,6 +113,8 @@ func printBackedUp(out io.Writer, result string, sales []backup.Sale) error {
 		content := fmt.Sprintf("entries %d", s.Head.Position)
 		if s.Archived {
 			content = "archived, so only its name and number"
+		} else if s.Deleted {
+			content = "deleted, so only its number"
 		}
 		if _, err := fmt.Fprintf(out, "%s: %s (number %08d, %s)\n", s.Name, result, s.Number, content); err != nil {
 			return err

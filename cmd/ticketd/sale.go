@@ -15,7 +15,7 @@ import (
 
 func saleCommand() *cobra.Command {
 	return groupCommand("sale", "Create, change and inspect sales",
-		applyCommand(), listCommand(), showCommand(), archiveCommand(),
+		applyCommand(), listCommand(), showCommand(), archiveCommand(), deleteCommand(),
 		manifestCommand(), withdrawCommand(), unblockCommand(), cancelSaleCommand(),
 		changeSaleCommand("pause", "Stop taking orders"),
 		changeSaleCommand("resume", "Take orders again"),

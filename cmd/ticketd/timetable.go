@@ -32,7 +32,8 @@ func timetableCommand() *cobra.Command {
 		Use:   "apply PLAN",
 		Short: "Create a sale for each train and date of a GTFS feed, or change it to match",
 		Long: "Create a sale for each train and date of a GTFS feed, or change it to match.\n\n" +
-			"It is safe to run daily and to interrupt. It never refills a train, and never removes one.",
+			"It is safe to run daily and to interrupt. It never refills a train, and never removes one:\n" +
+			"a train that the feed has dropped is paused.",
 		Example: "  ticketd timetable apply plan.yaml --check\n  ticketd timetable apply plan.yaml --from 2027-01-15 --days 15",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return r.run(cmd, args[0]) },
@@ -128,7 +129,8 @@ func (r *timetableRun) apply(cmd *cobra.Command) error {
 	out := cmd.OutOrStdout()
 	printEach(out, "changed", report.Changed)
 	printEach(out, "refused", report.Refused)
-	printEach(out, "not in this timetable, and left as it is", report.Strays)
+	printEach(out, "not in this timetable, so paused", report.Dropped)
+	printEach(out, "in this timetable, but paused", report.Paused)
 	fmt.Fprintf(out, "%d sales %s: %d created, %d changed, %d unchanged, %d refused\n",
 		r.total, r.span(), report.Created, len(report.Changed), report.Unchanged, len(report.Refused))
 	if err != nil {

@@ -13,13 +13,14 @@ type Listing struct {
 	Number    int64  `json:"number"`
 	Archived  bool   `json:"archived"`
 	Restoring bool   `json:"restoring"` // its ledger may be incomplete
+	Deleted   bool   `json:"deleted"`   // a later sale may have its name
 }
 
 // Ledger returns the name of the sale's ledger.
 func (l Listing) Ledger() string { return fmt.Sprintf("sale/%08d/%s", l.Number, l.Name) }
 
 // Served reports whether the sale's ledger is whole, and in the store.
-func (l Listing) Served() bool { return !l.Archived && !l.Restoring }
+func (l Listing) Served() bool { return !l.Archived && !l.Restoring && !l.Deleted }
 
 // A CatalogueReport is the result of auditing the catalogue.
 type CatalogueReport struct {
@@ -56,24 +57,29 @@ func (c *CatalogueReport) byNumber(number int64) (Listing, bool) {
 }
 
 func (c *CatalogueReport) entry(p *payload) {
-	const named, archived, reserved = 1, 2, 3
+	const named, archived, reserved, deleted = 1, 2, 3, 4
 	kind := p.byte()
-	sale := Listing{Number: p.uint(), Name: string(p.string()), Archived: kind == archived, Restoring: kind == reserved}
+	sale := Listing{Number: p.uint(), Name: string(p.string()), Archived: kind == archived, Restoring: kind == reserved, Deleted: kind == deleted}
 	was, known := c.Lookup(sale.Name)
 	switch {
-	case kind < named || kind > reserved || len(p.rest) > 0:
+	case kind < named || kind > deleted || len(p.rest) > 0:
 		p.fail("it is of an unknown kind")
 	case sale.Number < 1 || sale.Number > 99_999_999:
 		c.find(BrokenLimit, "sale %q has the number %d", sale.Name, sale.Number)
 	case was.Number == sale.Number && (kind == archived || kind == named && was.Restoring):
 		c.Sales[c.byName[sale.Name]] = sale
+	case was.Number == sale.Number && kind == deleted && !was.Archived:
+		c.Sales[c.byName[sale.Name]] = sale
+		delete(c.byName, sale.Name)
 	case kind == archived:
 		c.find(NoSuchThing, "sale %q with number %d is archived, and was never listed", sale.Name, sale.Number)
 	default:
-		if _, numbered := c.byNumber(sale.Number); known || numbered {
+		if _, numbered := c.byNumber(sale.Number); known && !sale.Deleted || numbered {
 			c.find(RepeatedNumber, "sale %q with number %d shares its name or number with an earlier one", sale.Name, sale.Number)
 		}
-		c.byName[sale.Name], c.numbers[sale.Number] = len(c.Sales), len(c.Sales)
+		if c.numbers[sale.Number] = len(c.Sales); !sale.Deleted {
+			c.byName[sale.Name] = len(c.Sales)
+		}
 		c.Sales = append(c.Sales, sale)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
@@ -59,7 +58,7 @@ func remove(ctx context.Context, store ledger.Store, sales *catalogue.Catalogue,
 	if head, err := store.Head(ctx, listing.Ledger()); err != nil || head != checked {
 		return cmp.Or(err, ledger.ErrConflict)
 	}
-	if err := sales.Archive(ctx, listing.Name); err != nil {
+	if err := sales.Archive(ctx, listing); err != nil {
 		return err
 	}
 	_, err := store.Commit(ctx, ledger.Write{Ledger: listing.Ledger(), After: checked, Remove: true})
@@ -72,17 +71,31 @@ func checkArchivable(ctx context.Context, store ledger.Store, listing catalogue.
 		return ledger.Mark{}, fmt.Errorf("the restore of sale %q has not finished", listing.Name)
 	}
 	s, head, err := load(ctx, store, listing, progress)
-	switch listed := !listing.Archived; { // otherwise only the removal is left to do
-	case err != nil:
-	case listed && !s.Exists():
-		err = sale.NotFound(listing.Name)
-	case listed && !slices.Contains([]sale.Status{sale.StatusClosed, sale.StatusCancelled}, s.Summary(time.Now()).Status):
-		err = fmt.Errorf("sale %q is not closed; give it a closes_at that has passed", listing.Name)
-	case !s.Deadline().IsZero():
-		err = fmt.Errorf("sale %q still has held or waiting orders; a running ticketd ends the next at %s",
+	if err != nil {
+		return head, err
+	}
+	return head, checkFinished(listing, s)
+}
+
+// checkFinished says why a sale cannot be archived yet, or returns nil.
+func checkFinished(listing catalogue.Listing, s *sale.Sale) error {
+	if !listing.Archived { // otherwise only the removal is left to do
+		if !s.Exists() {
+			return sale.NotFound(listing.Name)
+		}
+		switch status := s.Summary(time.Now()).Status; {
+		case status == sale.StatusCancelled:
+		case status != sale.StatusClosed:
+			return fmt.Errorf("sale %q is not closed; give it a closes_at that has passed", listing.Name)
+		case s.Arrival().After(time.Now()):
+			return fmt.Errorf("the train of sale %q does not arrive until %s", listing.Name, s.Arrival().Format(time.RFC3339))
+		}
+	}
+	if !s.Deadline().IsZero() {
+		return fmt.Errorf("sale %q still has held or waiting orders; a running ticketd ends the next at %s",
 			listing.Name, s.Deadline().UTC().Format(time.RFC3339))
 	}
-	return head, err
+	return nil
 }
 
 func load(ctx context.Context, store ledger.Store, listing catalogue.Listing, progress Progress) (s *sale.Sale, head ledger.Mark, err error) {

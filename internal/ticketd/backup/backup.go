@@ -16,7 +16,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
 
-// A Sale is what a backup holds of one sale. An archived one has no entries.
+// A Sale is what a backup holds of one sale. An archived or deleted one has no entries.
 type Sale struct {
 	catalogue.Listing
 	Head     ledger.Mark
@@ -43,6 +43,9 @@ func Write(ctx context.Context, store ledger.Store, w io.Writer, names []string,
 		if err := s.save(ctx, listing, m.heads[listing.Ledger()]); err != nil {
 			return nil, err
 		}
+	}
+	if len(names) == 0 {
+		s.saveDeleted()
 	}
 	if err := s.out.end(); err != nil {
 		return nil, err
@@ -90,7 +93,7 @@ func (s *saver) save(ctx context.Context, listing catalogue.Listing, end int64) 
 		s.damage = errors.Join(s.damage, fmt.Errorf("the restore of sale %q has not finished", listing.Name))
 		return nil
 	}
-	if err := s.out.write(saleFrame, binary.BigEndian.AppendUint32(nil, uint32(listing.Number)), []byte(listing.Name)); err != nil {
+	if err := s.beginSale(listing); err != nil {
 		return err
 	}
 	sale, err := s.copyEntries(ctx, listing, end)
@@ -104,9 +107,26 @@ func (s *saver) save(ctx context.Context, listing catalogue.Listing, end int64) 
 		s.damage = errors.Join(s.damage, err)
 		return s.out.write(omittedFrame, nil, nil)
 	case err == nil || errors.Is(err, ledger.ErrDiverged):
-		return s.saveAbsent(ctx, listing.Name, err)
+		return s.saveAbsent(ctx, listing, err)
 	}
 	return err
+}
+
+func (s *saver) beginSale(listing catalogue.Listing) error {
+	return s.out.write(saleFrame, binary.BigEndian.AppendUint32(nil, uint32(listing.Number)), []byte(listing.Name))
+}
+
+// saveDeleted adds the numbers of deleted sales. The writer keeps any error.
+func (s *saver) saveDeleted() {
+	copied := make(map[int]bool, len(s.saved))
+	for _, sale := range s.saved {
+		copied[sale.Number] = true
+	}
+	for _, listing := range s.catalogue.Deleted() {
+		if !copied[listing.Number] && s.beginSale(listing) == nil && s.out.write(deletedFrame, nil, nil) == nil {
+			s.saved = append(s.saved, Sale{Listing: listing})
+		}
+	}
 }
 
 // copyEntries copies a ledger up to the position end.
@@ -134,16 +154,16 @@ func (s *saver) copyEntries(ctx context.Context, listing catalogue.Listing, end 
 }
 
 // saveAbsent deals with a ledger that is empty or has just vanished: its sale
-// was archived, perhaps a moment ago, or was never fully created.
-func (s *saver) saveAbsent(ctx context.Context, name string, vanished error) error {
-	listing, err := s.catalogue.Lookup(ctx, name)
-	switch {
-	case err != nil:
+// was archived or deleted, perhaps a moment ago, or was never fully created.
+func (s *saver) saveAbsent(ctx context.Context, was catalogue.Listing, vanished error) error {
+	if err := s.catalogue.Refresh(ctx); err != nil {
 		return err
+	}
+	switch listing, _ := s.catalogue.OfLedger(was.Ledger()); {
 	case listing.Archived:
 		s.saved = append(s.saved, Sale{Listing: listing})
 		return s.out.write(archivedFrame, nil, nil)
-	case vanished != nil:
+	case vanished != nil && !listing.Deleted:
 		return vanished
 	}
 	return s.out.write(omittedFrame, nil, nil)

@@ -48,7 +48,7 @@ func (h *halves) add(number int, entry []byte) {
 func (r *restorer) checkExchanges(ctx context.Context, file io.ReadSeeker, restored []Sale) error {
 	h := &halves{restored: map[int]bool{}, names: map[int]string{}, unpaired: map[sale.Link]int{}}
 	for _, s := range restored {
-		if !s.Archived {
+		if s.Refusal() == nil {
 			h.restored[s.Number], h.names[s.Number] = true, s.Name
 		}
 	}

@@ -21,12 +21,13 @@ const (
 	maxBody = len(ledger.ID{}) + ledger.MaxPayload
 )
 
-// Each sale is a saleFrame, its entryFrames, and one of the three that follow.
+// Each sale is a saleFrame, its entryFrames, and one of the four that follow.
 const (
 	saleFrame     = 'S' // its number in four bytes, and its name
 	entryFrame    = 'E' // an id and a payload
 	completeFrame = 'C' // the ledger's deadline in eight bytes, or nothing if only its entries tell
 	archivedFrame = 'A' // only the name and the number are kept
+	deletedFrame  = 'D' // only the number is kept, so that it is never used again
 	omittedFrame  = 'O' // the sale is not in this backup after all
 	endFrame      = 'Z'
 )

@@ -18,12 +18,20 @@ func (r *restorer) plan(ctx context.Context, file io.ReadSeeker, sales []Sale) (
 	if err := r.catalogue.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	shorter := map[string]ledger.Mark{}
+	shorter, retired := map[string]ledger.Mark{}, map[int]bool{}
+	for _, l := range r.catalogue.Deleted() {
+		retired[l.Number] = true
+	}
 	for _, s := range sales {
 		named, nameTaken := r.catalogue.Named(s.Name)
 		numbered, numberTaken := r.catalogue.Numbered(s.Number)
 		var err error
 		switch {
+		case s.Deleted && !numberTaken && !retired[s.Number]:
+			missing = append(missing, s)
+		case s.Deleted: // the store will not use the number again either
+		case retired[s.Number]:
+			err = fmt.Errorf("%w: the number of sale %q is that of a sale that was deleted from this store, so restore it into another", ErrExists, s.Name)
 		case numberTaken && numbered.Name != s.Name:
 			err = fmt.Errorf("%w: sale %q has the number %d, which in the store belongs to sale %q", ErrExists, s.Name, s.Number, numbered.Name)
 		case nameTaken && !numberTaken:

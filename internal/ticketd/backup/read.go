@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
@@ -18,6 +19,7 @@ func Verify(ctx context.Context, r io.Reader, names []string, progress Progress)
 	if err != nil || len(names) == 0 {
 		return sales, err
 	}
+	sales = slices.DeleteFunc(sales, func(s Sale) bool { return s.Deleted })
 	return pick(sales, names, "the backup", func(s Sale) string { return s.Name })
 }
 
@@ -77,6 +79,9 @@ func scanSale(ctx context.Context, in *frameReader, sale *Sale, visit visitor) (
 			return true, nil
 		case kind == archivedFrame:
 			sale.Archived, sale.Head = true, ledger.Mark{}
+			return true, nil
+		case kind == deletedFrame:
+			sale.Deleted, sale.Head = true, ledger.Mark{}
 			return true, nil
 		case kind == omittedFrame:
 			return false, nil

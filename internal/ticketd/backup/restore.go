@@ -54,14 +54,23 @@ type restorer struct {
 
 func (r *restorer) restore(ctx context.Context, file io.ReadSeeker, sales []Sale) error {
 	for _, s := range sales {
-		if !s.Archived {
+		var err error
+		switch {
+		case s.Deleted:
+			if err = r.catalogue.Delete(ctx, s.Name, s.Number); err == nil {
+				r.restored = append(r.restored, s)
+			}
+		case s.Archived:
+			err = r.restoreArchived(ctx, s)
+		default:
 			r.pending[s.Name] = s
-		} else if err := r.restoreArchived(ctx, s); err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
 	err := rescan(ctx, file, func(at Sale, e ledger.Entry) error {
-		if s, wanted := r.pending[at.Name]; wanted {
+		if s, wanted := r.pending[at.Name]; wanted && s.Number == at.Number {
 			return r.add(ctx, s, at.Head, e)
 		}
 		return nil
@@ -79,7 +88,7 @@ func (r *restorer) restoreArchived(ctx context.Context, s Sale) error {
 	if r.batch.After.Position > 0 {
 		return otherRestore(s)
 	}
-	if err := r.catalogue.Archive(ctx, s.Name); err != nil {
+	if err := r.catalogue.Archive(ctx, s.Listing); err != nil {
 		return err
 	}
 	r.restored = append(r.restored, s)

@@ -4,11 +4,12 @@
 package catalogue
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/follow"
@@ -29,9 +30,11 @@ type Catalogue struct {
 	// These are guarded by follower.State.
 	byName   map[string]Listing
 	byNumber map[int]string
+	deleted  []Listing      // in the order of their deletion
+	retired  map[int]string // the names that those had, by number
 	highest  int
-	names    []string // sorted only when a page is wanted, so that loading takes linear time
-	unsorted bool
+	names    []string // sorted and rid of deleted ones only when a page is wanted, so that loading takes linear time
+	untidy   bool
 }
 
 // Open returns a store's catalogue, which it has not read yet.
@@ -39,7 +42,7 @@ func Open(store ledger.Store) *Catalogue { return OpenWithTimeout(store, follow.
 
 // OpenWithTimeout is like Open, with a limit on the wait for each answer of the store.
 func OpenWithTimeout(store ledger.Store, timeout time.Duration) *Catalogue {
-	c := &Catalogue{writer: make(chan struct{}, 1), byName: map[string]Listing{}, byNumber: map[int]string{}}
+	c := &Catalogue{writer: make(chan struct{}, 1), byName: map[string]Listing{}, byNumber: map[int]string{}, retired: map[int]string{}}
 	c.follower = follow.New(store, Ledger, timeout, c.apply)
 	return c
 }
@@ -52,23 +55,41 @@ func (c *Catalogue) apply(payload []byte) error {
 	if err := c.admits(l); err != nil {
 		return errors.New(err.Error()) // not wrapped: a Refusal would blame the reader
 	}
-	if _, known := c.byName[l.Name]; !known {
-		c.names, c.unsorted = append(c.names, l.Name), true
+	if c.highest = max(c.highest, l.Number); l.Deleted {
+		c.retire(l)
+		return nil
 	}
-	c.byName[l.Name], c.byNumber[l.Number], c.highest = l, l.Name, max(c.highest, l.Number)
+	if _, known := c.byName[l.Name]; !known {
+		c.names, c.untidy = append(c.names, l.Name), true
+	}
+	c.byName[l.Name], c.byNumber[l.Number] = l, l.Name
 	return nil
+}
+
+func (c *Catalogue) retire(l Listing) {
+	c.deleted, c.retired[l.Number] = append(c.deleted, l), l.Name
+	if c.byName[l.Name].Number == l.Number {
+		delete(c.byName, l.Name)
+		delete(c.byNumber, l.Number)
+		c.untidy = true
+	}
 }
 
 // admits says why l cannot be the next entry, or returns nil.
 func (c *Catalogue) admits(l Listing) error {
 	before, named := c.byName[l.Name]
 	other, numbered := c.byNumber[l.Number]
+	_, retired := c.retired[l.Number]
 	switch {
+	case retired:
+		return sale.Refusal{Code: SaleExists, Detail: fmt.Sprintf("number %d belongs to a sale that was deleted", l.Number)}
 	case l.Archived && !named:
 		return sale.NotFound(l.Name)
 	case l.Number < 1 || l.Number > sale.MaxSaleNumber:
 		return sale.Refusal{Code: sale.Invalid, Detail: fmt.Sprintf("a sale's number must be from 1 to %d", sale.MaxSaleNumber)}
-	case before.Number == l.Number && (l.Archived || before.Restoring):
+	case before.Number == l.Number && (l.Archived || before.Restoring || l.Deleted && !before.Archived):
+		return nil
+	case l.Deleted && !numbered: // a restore keeps the number from being used again
 		return nil
 	case named:
 		return sale.Refusal{Code: SaleExists, Detail: fmt.Sprintf("the name %q belongs to sale number %d", l.Name, before.Number)}
@@ -100,13 +121,38 @@ func (c *Catalogue) Numbered(number int) (Listing, bool) {
 	return listing, ok
 }
 
+// OfLedger returns the sale that a ledger belongs to, even one that was deleted.
+func (c *Catalogue) OfLedger(name string) (Listing, bool) {
+	digits, _, _ := strings.Cut(strings.TrimPrefix(name, "sale/"), "/")
+	number, _ := strconv.Atoi(digits)
+	c.follower.State.RLock()
+	defer c.follower.State.RUnlock()
+	listing := c.byName[c.byNumber[number]]
+	if was, retired := c.retired[number]; retired {
+		listing = Listing{Name: was, Number: number, Deleted: true}
+	}
+	if listing.Ledger() != name {
+		return Listing{}, false
+	}
+	return listing, true
+}
+
+// Deleted returns the sales that were deleted, earliest first. The list only
+// ever grows. Do not modify it.
+func (c *Catalogue) Deleted() []Listing {
+	c.follower.State.RLock()
+	defer c.follower.State.RUnlock()
+	return slices.Clip(c.deleted)
+}
+
 // Page lists the first limit sales whose names sort after the given one.
 func (c *Catalogue) Page(after string, limit int) []Listing {
 	c.follower.State.Lock()
 	defer c.follower.State.Unlock()
-	if c.unsorted {
+	if c.untidy {
 		slices.Sort(c.names)
-		c.unsorted = false
+		c.names = slices.DeleteFunc(slices.Compact(c.names), func(name string) bool { return c.byName[name].Number == 0 })
+		c.untidy = false
 	}
 	start, found := slices.BinarySearch(c.names, after)
 	if found {
@@ -137,67 +183,4 @@ func (c *Catalogue) Sales(ctx context.Context, after string, limit int) ([]Listi
 		return nil, err
 	}
 	return c.Page(after, limit), nil
-}
-
-// Enter returns a sale's listing, and gives it the next number if it has none.
-func (c *Catalogue) Enter(ctx context.Context, name string) (Listing, error) {
-	return c.change(ctx, name, func(current Listing) Listing {
-		return cmp.Or(current, Listing{Name: name, Number: c.highest + 1})
-	})
-}
-
-// Reserve keeps a name and a number for a sale whose ledger is being restored.
-// Replicas refuse the sale with SaleRestoring until Register. Reserve may be
-// repeated until then, and refuses with SaleExists what another sale has.
-func (c *Catalogue) Reserve(ctx context.Context, name string, number int) error {
-	_, err := c.change(ctx, name, func(Listing) Listing { return Listing{Name: name, Number: number, Restoring: true} })
-	return err
-}
-
-// Register puts on sale a ledger that came from elsewhere. It may be repeated,
-// and refuses with SaleExists a name or number that another sale has.
-func (c *Catalogue) Register(ctx context.Context, name string, number int) error {
-	_, err := c.change(ctx, name, func(Listing) Listing { return Listing{Name: name, Number: number} })
-	return err
-}
-
-// Archive marks a sale as archived, so that its ledger may be removed. Replicas
-// refuse it with SaleArchived from then on.
-func (c *Catalogue) Archive(ctx context.Context, name string) error {
-	_, err := c.change(ctx, name, func(current Listing) Listing {
-		return Listing{Name: name, Number: current.Number, Archived: true}
-	})
-	return err
-}
-
-// change gives a name the listing that want derives from its current one.
-func (c *Catalogue) change(ctx context.Context, name string, want func(current Listing) Listing) (Listing, error) {
-	if err := CheckName(name); err != nil {
-		return Listing{}, err
-	}
-	select {
-	case c.writer <- struct{}{}:
-		defer func() { <-c.writer }()
-	case <-ctx.Done():
-		return Listing{}, ctx.Err()
-	}
-	for {
-		if err := c.Refresh(ctx); err != nil {
-			return Listing{}, err
-		}
-		c.follower.State.RLock()
-		current, head := c.byName[name], c.Head()
-		listing := want(current)
-		err := c.admits(listing)
-		c.follower.State.RUnlock()
-		if listing == current {
-			return listing, nil
-		}
-		if err == nil {
-			err = c.follower.Append(ctx, head, encodeListing(listing), time.Time{})
-		}
-		if !errors.Is(err, ledger.ErrConflict) {
-			return listing, err
-		}
-	}
 }

@@ -16,6 +16,7 @@ const (
 	kindListed    = 1
 	kindArchived  = 2
 	kindRestoring = 3
+	kindDeleted   = 4
 )
 
 // Codes that the catalogue adds to those of a sale.Refusal.
@@ -31,11 +32,14 @@ type Listing struct {
 	Number    int    `json:"number"`
 	Archived  bool   `json:"archived,omitempty"`
 	Restoring bool   `json:"restoring,omitempty" doc:"A restore has reserved the name and number, and has not finished"`
+	Deleted   bool   `json:"-"` // the name is free again, and only the number stays taken
 }
 
 // Refusal says why the sale cannot be served, or returns nil.
 func (l Listing) Refusal() error {
 	switch {
+	case l.Deleted:
+		return sale.NotFound(l.Name)
 	case l.Archived:
 		return sale.Refusal{Code: SaleArchived, Detail: fmt.Sprintf("sale %q is archived", l.Name)}
 	case l.Restoring:
@@ -67,9 +71,12 @@ func CheckName(name string) error {
 
 func encodeListing(l Listing) []byte {
 	b := []byte{catalogueVersion, kindListed}
-	if l.Archived {
+	switch {
+	case l.Deleted:
+		b[1] = kindDeleted
+	case l.Archived:
 		b[1] = kindArchived
-	} else if l.Restoring {
+	case l.Restoring:
 		b[1] = kindRestoring
 	}
 	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(l.Number)), uint64(len(l.Name)))
@@ -81,7 +88,7 @@ func decodeListing(b []byte) (Listing, error) {
 		return Listing{}, fmt.Errorf("%w: version %d", sale.ErrNewerFormat, b[0])
 	}
 	malformed := errors.New("the entry is malformed")
-	if len(b) < 2 || b[0] != catalogueVersion || b[1] < kindListed || b[1] > kindRestoring {
+	if len(b) < 2 || b[0] != catalogueVersion || b[1] < kindListed || b[1] > kindDeleted {
 		return Listing{}, malformed
 	}
 	number, n := binary.Uvarint(b[2:])
@@ -92,5 +99,8 @@ func decodeListing(b []byte) (Listing, error) {
 	if size == 0 || size != uint64(len(b[2+n+m:])) {
 		return Listing{}, malformed
 	}
-	return Listing{Name: string(b[2+n+m:]), Number: int(number), Archived: b[1] == kindArchived, Restoring: b[1] == kindRestoring}, nil
+	return Listing{
+		Name: string(b[2+n+m:]), Number: int(number),
+		Archived: b[1] == kindArchived, Restoring: b[1] == kindRestoring, Deleted: b[1] == kindDeleted,
+	}, nil
 }

@@ -63,6 +63,7 @@ func New(o *office.Office, options Options) *API {
 	}
 	a.draining, a.drain = context.WithCancel(context.Background())
 	a.saleRoutes()
+	a.bulkRoutes()
 	a.searchRoutes()
 	a.seatRoutes()
 	a.orderRoutes()

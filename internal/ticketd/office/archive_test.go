@@ -11,7 +11,7 @@ import (
 
 func (s *scene) archive() {
 	store := s.store.database()
-	check(s, catalogue.Open(store).Archive(s.Context(), show))
+	check(s, catalogue.Open(store).Archive(s.Context(), catalogue.Listing{Name: show, Number: 1}))
 	head, err := store.Head(s.Context(), showLedger)
 	check(s, err)
 	_, err = store.Commit(s.Context(), ledger.Write{Ledger: showLedger, After: head, Remove: true})

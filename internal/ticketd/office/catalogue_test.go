@@ -33,7 +33,7 @@ func TestAnArchivedSaleKeepsItsNameAndNumber(t *testing.T) {
 	tool := catalogue.Open(s.store)
 	wantCode(t, tool.Reserve(t.Context(), "other", 1), catalogue.SaleExists)
 	wantCode(t, tool.Reserve(t.Context(), show, 2), catalogue.SaleExists)
-	wantCode(t, tool.Archive(t.Context(), "other"), sale.SaleNotFound)
+	wantCode(t, tool.Archive(t.Context(), catalogue.Listing{Name: "other"}), sale.SaleNotFound)
 }
 
 func TestASaleIsNotServedWhileItIsRestored(t *testing.T) {

@@ -14,9 +14,10 @@ const Latest = "latest"
 // pageTickets ends a page of events early, so that large orders cannot make it huge.
 const pageTickets = 10_000
 
-// An Event is a notice and its place in a sale's feed.
+// An Event is a notice and its place in a feed.
 type Event struct {
-	Cursor string `json:"cursor" doc:"Pass this as after to resume with the next event"`
+	Cursor     string `json:"cursor" doc:"Pass this as after to resume with the next event"`
+	SaleNumber int    `json:"sale_number,omitempty" doc:"In the feed of all sales. It tells a sale from a deleted one of the same name"`
 	sale.Notice
 }
 
@@ -69,7 +70,7 @@ func (d *desk) events(ctx context.Context, at cursor, limit int) ([]Event, curso
 		}
 		for _, notice := range notices {
 			at.skip, at.within = at.skip+1, idPrefix(entry.ID[:])
-			events, tickets = append(events, Event{at.String(), notice}), tickets+len(notice.Tickets)
+			events, tickets = append(events, Event{Cursor: at.String(), Notice: notice}), tickets+len(notice.Tickets)
 		}
 		if more {
 			break

@@ -21,6 +21,8 @@ type history struct {
 	env       *env
 	catalogue *catalogue.Catalogue
 	witness   *witness.Witness // knows the last entry of every sale, loaded or not
+	skims     skims
+	deletions int // of the catalogue, that dropDeleted has seen
 
 	index          *index.Index
 	indexReads     sharedRead // of the ledgers of the cards that are behind
@@ -46,6 +48,7 @@ func newHistory(e *env, sales *catalogue.Catalogue, w *witness.Witness) *history
 // apply takes the next changes of the log, and may be given them again after a
 // failure. It fails with ledger.ErrDiverged if the witness doubts the store.
 func (h *history) apply(changes []ledger.Change) error {
+	defer h.dropDeleted()
 	var catalogueEntries int64
 	for _, c := range changes {
 		if !h.witness.Logged(c) {
@@ -55,6 +58,7 @@ func (h *history) apply(changes []ledger.Change) error {
 		name, ofSale := catalogue.SaleOfLedger(c.Ledger)
 		if c.Removed {
 			h.inventories.forget(name)
+			h.skims.forget(c.Ledger)
 		}
 		switch d := h.desk(name); {
 		case c.Ledger == catalogue.Ledger:
@@ -117,6 +121,8 @@ func (h *history) openDesk(name string) (*desk, error) {
 	if d := h.desk(name); d != nil {
 		return d, nil
 	}
+	h.mu.Lock() // first, so that dropDeleted cannot miss the new desk
+	defer h.mu.Unlock()
 	listing, listed := h.catalogue.Named(name)
 	if !listed {
 		return nil, sale.NotFound(name)
@@ -124,8 +130,6 @@ func (h *history) openDesk(name string) (*desk, error) {
 	if err := listing.Refusal(); err != nil {
 		return nil, err
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
 	if h.desks[name] == nil {
 		h.desks[listing.Name] = newDesk(h.env, h.witness, listing)
 	}

@@ -115,7 +115,9 @@ func (o *Office) do(ctx context.Context, name string, c sale.Command) (sale.Outc
 	if d := o.history.Load().loadedDesk(name); d != nil {
 		if _, answered, _ := d.screen(c); !answered {
 			d.touch()
-			return d.submit(ctx, c)
+			if out, err := d.submit(ctx, c); !o.outlived(ctx, d, err) {
+				return out, err
+			}
 		}
 	}
 	h, err := o.freshHistory(ctx)
@@ -134,7 +136,7 @@ func (o *Office) do(ctx context.Context, name string, c sale.Command) (sale.Outc
 }
 
 // explain finds out why a sale's ledger no longer has an entry that it once had:
-// the sale may have been archived, or the store may have lost history. It returns
+// the sale may have been archived or deleted, or the store may have lost history. It returns
 // any other error as it is.
 func (o *Office) explain(ctx context.Context, name string, err error) error {
 	if failure, ok := errors.AsType[*Failure](err); !ok || failure.Code != LedgerDiverged {
@@ -146,6 +148,9 @@ func (o *Office) explain(ctx context.Context, name string, err error) error {
 	listing, lookupErr := o.Lookup(ctx, name)
 	if lookupErr == nil && listing.Archived {
 		return listing.Refusal()
+	}
+	if Classify(lookupErr).Kind == NotFound { // it was deleted
+		return lookupErr
 	}
 	if lookupErr == nil {
 		o.changes.doubt.Store(true)

@@ -10,7 +10,7 @@ import (
 // A Notice tells a shop of one event, with all that it needs to keep a copy of
 // the sale. It reads the same whenever it is read.
 type Notice struct {
-	Type string    `json:"type" enum:"sale.defined,sale.paused,sale.resumed,sale.cancelled,sale.clock_reset,seats.blocked,seats.unblocked,quota.released,order.waiting,order.held,order.extended,order.retimed,order.confirmed,order.cancelled,order.expired,order.refunded,order.exchanged,order.moved,order.checked_in"`
+	Type string    `json:"type" enum:"sale.defined,sale.paused,sale.resumed,sale.cancelled,sale.clock_reset,sale.archived,sale.deleted,sale.gap,seats.blocked,seats.unblocked,quota.released,order.waiting,order.held,order.extended,order.retimed,order.confirmed,order.cancelled,order.expired,order.refunded,order.exchanged,order.moved,order.checked_in"`
 	At   time.Time `json:"at"`
 	Sale string    `json:"sale"`
 

@@ -35,6 +35,7 @@ const (
 	Paused          Code = "sale_paused"
 	SaleCancelled   Code = "sale_cancelled"
 	PassengerBusy   Code = "passenger_has_ticket"
+	LiveOrders      Code = "live_orders"
 	TicketUsed      Code = "ticket_used"
 	TicketRefunded  Code = "ticket_refunded"
 	TicketExchanged Code = "ticket_exchanged"
@@ -49,7 +50,7 @@ func Codes() []Code {
 	codes := []Code{
 		Invalid, UnknownClass, UnknownStop, UnknownSeat, UnknownTicket, KeyReused, SaleNotFound, OrderNotFound,
 		SoldOut, NotTogether, SeatTaken, OrderLimit, BuyerLimit, WaitlistFull, SaleFull, NotOpen, Closed, Paused, SaleCancelled,
-		PassengerBusy, TicketUsed, TicketRefunded, TicketExchanged, HoldExpired, NoExtension, LayoutFixed, BelowCommitted,
+		PassengerBusy, TicketUsed, TicketRefunded, TicketExchanged, HoldExpired, NoExtension, LayoutFixed, BelowCommitted, LiveOrders,
 	}
 	for _, state := range states {
 		codes = append(codes, state.code())

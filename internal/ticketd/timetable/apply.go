@@ -2,7 +2,7 @@ package timetable
 
 import (
 	"context"
-	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -11,83 +11,121 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/apiclient"
 	"github.com/ticketlock/ticketlock/internal/ticketd/gtfs"
+	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
-// concurrentCalls lets the server write many sales in one step.
-const concurrentCalls = 64
+const (
+	// concurrentRequests lets the server work on one while the store commits another.
+	concurrentRequests = 3
+	// daysAtOnce bounds the sales that are in memory. A train is sent once for that many dates.
+	daysAtOnce = 31
+)
 
 // A Report says what became of the sales of a timetable.
 type Report struct {
 	Created, Unchanged int
 	Changed            []string // names
 	Refused            []string // names with reasons, of the sales that could not be created or changed
-	// Strays are the sales on the server whose names are like the timetable's,
-	// on its dates, but which it does not have. They are left as they are.
-	Strays []string
+	Dropped            []string // sales that an earlier edition of the feed had, and that are now paused
+	Paused             []string // sales of the timetable that take no orders
 }
 
 // Done returns how many of the timetable's sales have been dealt with.
 func (r *Report) Done() int { return r.Created + r.Unchanged + len(r.Changed) + len(r.Refused) }
 
-// Apply creates the sales of some dates on a server, or changes them to match.
-// It may be interrupted and repeated. It calls progress after each sale, never
-// twice at once. After an error, the report covers what was done until then.
-func (t *Timetable) Apply(ctx context.Context, server apiclient.Client, from gtfs.Date, days int, progress func(done int)) (Report, error) {
-	var (
-		mu      sync.Mutex
-		report  Report
-		planned = map[string]bool{}
-	)
-	calls, callCtx := errgroup.WithContext(ctx)
-	calls.SetLimit(concurrentCalls)
-	for s := range t.Sales(from, days) {
-		if planned[s.Name] = true; callCtx.Err() != nil {
-			break
+// Apply creates the sales of some dates on a server, or changes them to match,
+// and pauses those that the feed has dropped. It may be interrupted and repeated.
+// It calls progress after each request, never twice at once. After an error, the
+// report covers what was done until then.
+func (t *Timetable) Apply(ctx context.Context, server apiclient.Client, from gtfs.Date, days int, progress func(done int)) (report Report, err error) {
+	existing, err := server.Names(ctx)
+	for end := from + gtfs.Date(days); from < end && err == nil; from += daysAtOnce {
+		span := min(int(end-from), daysAtOnce)
+		sales := slices.Collect(t.Sales(from, span))
+		if err = t.reconcile(ctx, server, sales, namesOn(existing, from, span), &report); err == nil {
+			err = report.send(ctx, server, sales, progress)
 		}
-		calls.Go(func() error {
-			var outcome sale.Outcome
-			if s.Err == nil {
-				if outcome, s.Err = server.Define(callCtx, s.Name, s.Definition); s.Err != nil && !apiclient.Refused(s.Err) {
-					return fmt.Errorf("%s: %w", s.Name, s.Err)
-				}
-			}
-			mu.Lock()
-			report.add(s, outcome)
-			progress(report.Done())
-			mu.Unlock()
-			return nil
-		})
 	}
-	err := calls.Wait()
-	slices.Sort(report.Changed)
-	slices.Sort(report.Refused)
-	if err == nil {
-		report.Strays, err = t.strays(ctx, server, from, days, planned)
+	for _, names := range [][]string{report.Changed, report.Refused, report.Dropped, report.Paused} {
+		slices.Sort(names)
 	}
 	return report, err
 }
 
-func (r *Report) add(s Sale, outcome sale.Outcome) {
-	switch {
-	case s.Err != nil:
-		r.Refused = append(r.Refused, s.Name+": "+s.Err.Error())
-	case outcome.Created:
+func (r *Report) send(ctx context.Context, server apiclient.Client, sales []Sale, progress func(done int)) error {
+	for _, s := range sales {
+		if s.Err != nil {
+			r.Refused = append(r.Refused, s.Name+": "+s.Err.Error())
+		}
+	}
+	var mu sync.Mutex
+	requests, ctx := errgroup.WithContext(ctx)
+	requests.SetLimit(concurrentRequests)
+	for series := range inRequests(seriesOf(sales)) {
+		requests.Go(func() error {
+			results, err := server.DefineAll(ctx, series)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, result := range results {
+				r.add(result)
+			}
+			progress(r.Done())
+			return err
+		})
+	}
+	return requests.Wait()
+}
+
+func (r *Report) add(d office.Defined) {
+	if d.Paused {
+		r.Paused = append(r.Paused, d.Name)
+	}
+	switch d.Result {
+	case office.Refused:
+		r.Refused = append(r.Refused, d.Name+": "+d.Detail)
+	case office.Created:
 		r.Created++
-	case outcome.Changed:
-		r.Changed = append(r.Changed, s.Name)
-	default:
+	case office.Changed:
+		r.Changed = append(r.Changed, d.Name)
+	case office.Unchanged:
 		r.Unchanged++
 	}
 }
 
-func (t *Timetable) strays(ctx context.Context, server apiclient.Client, from gtfs.Date, days int, planned map[string]bool) (names []string, err error) {
-	listings, err := server.Sales(ctx)
-	for _, l := range listings {
-		date, dateErr := gtfs.ParseDate(l.Name[max(len(l.Name)-len("2027-01-15"), 0):])
-		if dateErr == nil && date >= from && date < from+gtfs.Date(days) && strings.HasPrefix(l.Name, t.Plan.Prefix) && !planned[l.Name] && !l.Archived {
-			names = append(names, l.Name)
+// seriesOf gathers the sales that differ only in their dates, which are those that share their stops.
+func seriesOf(sales []Sale) (series []office.Series) {
+	type key struct {
+		name  string
+		stops *sale.Stop
+	}
+	indexes := map[key]int{}
+	for _, s := range sales {
+		if s.Err != nil {
+			continue
+		}
+		k := key{strings.TrimSuffix(s.Name, "-"+s.Date), &s.Stops[0]}
+		i, seen := indexes[k]
+		if !seen {
+			i, indexes[k] = len(series), len(series)
+			series = append(series, office.Series{Name: k.name, Definition: s.Definition})
+		}
+		series[i].Dates = append(series[i].Dates, s.Date)
+	}
+	return series
+}
+
+func inRequests(series []office.Series) iter.Seq[[]office.Series] {
+	return func(yield func([]office.Series) bool) {
+		for len(series) > 0 {
+			n := 0
+			for sales := 0; n < len(series) && sales+len(series[n].Dates) <= office.MaxDefined; n++ {
+				sales += len(series[n].Dates)
+			}
+			if !yield(series[:n]) {
+				return
+			}
+			series = series[n:]
 		}
 	}
-	return names, err
 }

@@ -28,10 +28,7 @@ const (
 )
 
 func namesOf(prefix string, t *train) (names [nameLevels]string) {
-	number, leaves, station := cmp.Or(slug(t.publicName(), maxTrainPart), "train"), t.shift, ""
-	if prefix != "" {
-		number = strings.TrimSuffix(prefix, "-") + "-" + number
-	}
+	number, leaves, station := shortestName(prefix, t.publicName()), t.shift, ""
 	if calls := t.trip.Calls; len(calls) > 0 {
 		leaves, station = leaves+calls[0].Depart, slug(calls[0].Station, maxStationPart)
 	}
@@ -43,6 +40,15 @@ func namesOf(prefix string, t *train) (names [nameLevels]string) {
 		names[0] = names[1]
 	}
 	return names
+}
+
+// shortestName begins all of a train's names.
+func shortestName(prefix, train string) string {
+	name := cmp.Or(slug(train, maxTrainPart), "train")
+	if prefix == "" {
+		return name
+	}
+	return strings.TrimSuffix(prefix, "-") + "-" + name
 }
 
 // distinctNames gives each train of one date the shortest of its names that no other has.

@@ -16,7 +16,8 @@ type Timetable struct {
 	Plan Plan
 	Feed *gtfs.Feed
 
-	trains []*train
+	trains   []*train
+	stations map[string]bool
 }
 
 // A train is one departure of a trip. A trip with frequencies has many.
@@ -53,7 +54,7 @@ func New(plan Plan, feed *gtfs.Feed) (*Timetable, error) {
 			stations[call.Station] = true
 		}
 	}
-	t, routes := &Timetable{Plan: plan, Feed: feed}, map[*gtfs.Route]*route{}
+	t, routes := &Timetable{Plan: plan, Feed: feed, stations: stations}, map[*gtfs.Route]*route{}
 	for _, trip := range feed.Trips {
 		if routes[trip.Route] == nil {
 			rules, err := plan.rulesFor(trip.Route.ID, feed, stations)

@@ -116,7 +116,7 @@ func (in inspector) readHeads(ctx context.Context) (map[string]head, error) {
 	})
 }
 
-// findMissing returns those of the heads that the store lacks, but for archived sales'.
+// findMissing returns those of the heads that the store lacks, but for archived and deleted sales'.
 func (in inspector) findMissing(ctx context.Context, heads map[string]head) (map[string]head, error) {
 	missing, err := in.collect(ctx, slices.Collect(maps.Keys(heads)), func(ctx context.Context, name string) (head, error) {
 		_, err := in.store.Read(ctx, name, ledger.Mark(heads[name]), 1)
@@ -128,14 +128,13 @@ func (in inspector) findMissing(ctx context.Context, heads map[string]head) (map
 	if err != nil || len(missing) == 0 {
 		return nil, err
 	}
-	// A sale is marked as archived before its ledger goes, so this read comes last.
+	// A sale is marked as such before its ledger goes, so this read comes last.
 	if err := in.catalogue.Refresh(ctx); err != nil {
 		return nil, err
 	}
 	maps.DeleteFunc(missing, func(ledger string, _ head) bool {
-		name, _ := catalogue.SaleOfLedger(ledger)
-		listing, _ := in.catalogue.Named(name)
-		return listing.Archived && listing.Ledger() == ledger
+		listing, _ := in.catalogue.OfLedger(ledger)
+		return listing.Archived || listing.Deleted
 	})
 	return missing, nil
 }

@@ -1,0 +1,101 @@
+package office
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
+	"github.com/ticketlock/ticketlock/internal/ticketd/follow"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+)
+
+// Delete removes a sale that has no live order, and frees its name. Its number is
+// never used again. The sale is first sealed against orders, then taken out of the
+// catalogue, and then its ledger goes; a repeat finishes what was interrupted.
+func (o *Office) Delete(ctx context.Context, name string) (catalogue.Listing, error) {
+	h, err := o.freshHistory(ctx)
+	if err != nil {
+		return catalogue.Listing{}, err
+	}
+	listing, unfinished := h.halfDeleted(name)
+	if _, listed := h.catalogue.Named(name); unfinished && listed { // the name has been given to another sale since
+		if err := h.removeLedger(listing); err != nil {
+			return listing, o.env.failure(ctx, err)
+		}
+		unfinished = false
+	}
+	if !unfinished {
+		if listing, err = h.seal(ctx, name); err != nil {
+			return listing, o.explain(ctx, name, err)
+		}
+	}
+	if err = h.catalogue.Delete(o.env.ctx, listing.Name, listing.Number); err == nil {
+		err = h.removeLedger(listing)
+	}
+	return listing, o.env.failure(ctx, err)
+}
+
+// halfDeleted finds a deleted sale of that name whose ledger is still there.
+func (h *history) halfDeleted(name string) (catalogue.Listing, bool) {
+	for _, l := range slices.Backward(h.catalogue.Deleted()) {
+		if l.Name == name && h.witness.Head(l.Ledger()).Position > 0 {
+			return l, true
+		}
+	}
+	return catalogue.Listing{}, false
+}
+
+func (h *history) seal(ctx context.Context, name string) (catalogue.Listing, error) {
+	d, err := h.freshDesk(ctx, name)
+	if err != nil {
+		return catalogue.Listing{}, err
+	}
+	listing, _ := h.catalogue.OfLedger(d.follower.Name())
+	if listing.Archived {
+		return listing, listing.Refusal()
+	}
+	_, err = d.submit(ctx, sale.Seal{})
+	return listing, err
+}
+
+func (h *history) removeLedger(listing catalogue.Listing) error {
+	for {
+		ctx, cancel := h.env.call()
+		head, err := h.env.store.Head(ctx, listing.Ledger())
+		if cancel(); err == nil {
+			err = follow.Commit(h.env.ctx, h.env.store, h.env.options.Patience, ledger.Write{Ledger: listing.Ledger(), After: head, Remove: true})
+		}
+		if !errors.Is(err, ledger.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// dropDeleted drops the desks of the sales that have been deleted since the last
+// call, since their names may now be other sales'. It belongs to the reader of the log.
+func (h *history) dropDeleted() {
+	deleted := h.catalogue.Deleted()
+	for _, l := range deleted[h.deletions:] {
+		h.inventories.forget(l.Name)
+		if d := h.desk(l.Name); d != nil && d.follower.Name() == l.Ledger() {
+			h.drop(d)
+		}
+	}
+	h.deletions = len(deleted)
+}
+
+// outlived reports whether a desk failed because its sale was deleted, and so
+// changed nothing.
+func (o *Office) outlived(ctx context.Context, d *desk, failure error) bool {
+	if failure == nil || !errors.Is(failure, ledger.ErrDiverged) || errors.Is(failure, follow.ErrOutcomeUnknown) {
+		return false
+	}
+	h, err := o.freshHistory(ctx)
+	if err != nil {
+		return false
+	}
+	listing, _ := h.catalogue.OfLedger(d.follower.Name())
+	return listing.Deleted
+}
