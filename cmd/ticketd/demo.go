@@ -6,6 +6,7 @@ import (
 	"net"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
+	"github.com/ticketlock/ticketlock/internal/ticketd/demo"
 )
 
 // showDemo prints a key only if ticketd generated it.
@@ -30,5 +31,9 @@ See what is left:
 
   curl -H "Authorization: Bearer %[2]s" http://%[1]s/v1/sales/beijing-shanghai/availability
 
-`, address, key, link)
+A small line is on sale too, with a dozen trains a day for a week. Search it:
+
+  curl -H "Authorization: Bearer %[2]s" 'http://%[1]s/v1/journeys?from=%[4]s&to=%[5]s&date=%[6]s'
+
+`, address, key, link, demo.Origin, demo.Terminus, demo.LineDate(1))
 }

@@ -20,8 +20,14 @@ func TestDemoPrintsCurlLinesThatBuy(t *testing.T) {
 	demo := startReplica(t, func(addr string) cluster.Command {
 		return cluster.Command{Path: program, Args: []string{"serve", "--demo", "--listen", addr}}
 	})
-	clustertest.Check(t, demo.AwaitOutput(t.Context(), "/orders"))
+	clustertest.Check(t, demo.AwaitOutput(t.Context(), "/journeys"))
 	lines := regexp.MustCompile(`curl (?:.*\\\n)*.*`).FindAllString(demo.Output(), -1)
+
+	var found struct{ Journeys []struct{ Status string } }
+	output, err := exec.CommandContext(t.Context(), "sh", "-c", lines[len(lines)-1]).Output()
+	if err != nil || json.Unmarshal(output, &found) != nil || len(found.Journeys) != 6 || found.Journeys[0].Status != "open" {
+		t.Fatalf("the search printed %s, %v; want six open trains", output, err)
+	}
 
 	numbers := map[string]bool{}
 	buy := func() {

@@ -15,8 +15,8 @@ import (
 // Train is the name of the sample that is a train.
 const Train = "beijing-shanghai"
 
-// CreateSamples puts the samples on sale, and returns their definitions
-// by name. It leaves alone a sale that already has one of those names.
+// CreateSamples puts the samples and a small line on sale, and returns the samples'
+// definitions by name. It leaves alone a sale that already has one of those names.
 func CreateSamples(ctx context.Context, sales *office.Office) (map[string]sale.Definition, error) {
 	samples := map[string]sale.Definition{}
 	for _, name := range []string{Train, "concert"} {
@@ -27,6 +27,9 @@ func CreateSamples(ctx context.Context, sales *office.Office) (map[string]sale.D
 		if err != nil {
 			return nil, fmt.Errorf("create the sample sale %s: %w", name, err)
 		}
+	}
+	if err := createLine(ctx, sales); err != nil {
+		return nil, fmt.Errorf("create the sample line: %w", err)
 	}
 	return samples, nil
 }
