@@ -59,6 +59,11 @@ func (c *Crowd) closing(ctx context.Context, store ledger.Store) (*history.Closi
 	if closing.Counts, err = c.counts(ctx); err != nil {
 		return nil, err
 	}
+	if len(closing.Findings) == 0 {
+		if closing.Findings, err = c.compareFeed(ctx, store, catalogue); err != nil {
+			return nil, err
+		}
+	}
 	head, err := store.Head(ctx, listing.Ledger())
 	if err == nil && head.Position != report.Entries {
 		err = errors.New("the ledger grew while the replicas counted")
