@@ -59,6 +59,7 @@ before the slash, or by a shell pattern. Leave the machine otherwise idle.`,
 	flags := cmd.Flags()
 	flags.IntVar(&config.Rounds, "rounds", 3, "rounds for each contender")
 	flags.DurationVar(&config.Duration, "duration", 4*time.Second, "the length of a round, in whole seconds")
+	flags.StringVar(&config.GTFS, "gtfs", "", "search the trains of this GTFS `feed`, a zip or a folder (default: a generated one)")
 	flags.StringVar(&jsonPath, "json", "", "write every round's figures to `FILE`")
 	flags.StringVar(&svgPath, "svg", "", "write a chart of ours beside the best peer to `FILE`")
 	flags.StringArrayVar(&saved, "from", nil, "run nothing, and report the figures that --json saved in `FILE`; may be repeated")

@@ -31,7 +31,7 @@ type Workload struct {
 type Env struct {
 	Cluster   *cluster.Cluster
 	Ticketlab string // the path of this program
-	GTFS      string // the feed to search; if empty, one is generated
+	GTFS      string // as in Config
 }
 
 // A Contender is one implementation of a workload.
@@ -66,6 +66,7 @@ func Workloads() []Workload {
 		lockingWorkloads(),
 		recipeWorkloads(),
 		sellingWorkloads(),
+		searchWorkloads(),
 		serviceWorkloads(),
 	)
 }
@@ -96,6 +97,7 @@ func (w Workload) matches(pattern string) bool {
 // Config sizes a run.
 type Config struct {
 	Ticketlab string
+	GTFS      string // the feed to search; if empty, one is generated
 	Rounds    int
 	Duration  time.Duration // of each round
 	Progress  io.Writer
@@ -139,7 +141,7 @@ func (c Config) measure(ctx context.Context, w Workload) ([]Result, error) {
 		return nil, err
 	}
 	defer servers.Close()
-	contenders, err := w.Start(ctx, Env{Cluster: servers, Ticketlab: c.Ticketlab})
+	contenders, err := w.Start(ctx, Env{Cluster: servers, Ticketlab: c.Ticketlab, GTFS: c.GTFS})
 	for _, contender := range contenders {
 		if contender.Close != nil {
 			defer contender.Close()

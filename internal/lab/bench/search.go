@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
+	"os"
+	"os/exec"
 	"sync"
 	"time"
 
@@ -21,6 +23,28 @@ const (
 	queryCount      = 20_000
 	checkedQueries  = 200
 )
+
+func searchWorkloads() []Workload {
+	return []Workload{{
+		Name: "search/direct", Unit: "searches",
+		About: fmt.Sprintf("trains between two stations; one replica, %d connections, while another takes %d orders a second", connections, ordersPerSecond),
+		Start: func(ctx context.Context, env Env) ([]Contender, error) {
+			r, err := startRailway(ctx, env, network.RealTrains)
+			if err != nil {
+				return nil, err
+			}
+			ours, err := r.ticketd(ctx)
+			if err != nil {
+				return nil, err
+			}
+			peer, err := r.peer(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return []Contender{{Name: "ticketd", WarmUp: 3 * time.Second, Round: ours.round}, {Name: "Redis counts", Round: peer.round}}, nil
+		},
+	}}
+}
 
 // A railway is the servers and the trains that the contenders of a search share.
 type railway struct {
@@ -51,6 +75,23 @@ func startRailway(ctx context.Context, env Env, trains int) (*railway, error) {
 	r.queries = r.trains.Queries(rand.New(rand.NewPCG(1, 2)), queryCount)
 	r.sellingBed, err = startSellingBed(ctx, env)
 	return r, err
+}
+
+func (r *railway) ticketd(ctx context.Context) (*searchRun, error) {
+	program, err := rig.FindTicketd(ctx, r.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	s, err := r.startReplicas(ctx, rig.Ticketd(program, "--store", r.redis.URL(), "--lock", r.zooKeeper.URL()))
+	if err != nil {
+		return nil, err
+	}
+	apply := exec.CommandContext(ctx, program, "timetable", "apply", r.plan, "--from", r.date, "--url", s.ordering.URL)
+	apply.Env = append(os.Environ(), "TICKETD_ADMIN_KEY="+rig.AdminKey)
+	if output, err := apply.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("ticketd timetable apply: %w\n%s", err, output)
+	}
+	return s, nil
 }
 
 func (r *railway) peer(ctx context.Context) (*searchRun, error) {
