@@ -3,6 +3,7 @@ package httpapi
 import (
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/access"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
@@ -17,6 +18,14 @@ type salePath struct {
 
 type pageSize struct {
 	Limit int `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+}
+
+// Counts is what a sale has for one journey.
+type Counts struct {
+	Status    sale.Status         `json:"status" enum:"scheduled,open,paused,closed,cancelled" doc:"Whether this journey is on sale"`
+	DepartsAt *time.Time          `json:"departs_at,omitempty" doc:"In a dated sale"`
+	ArrivesAt *time.Time          `json:"arrives_at,omitempty"`
+	Classes   []sale.Availability `json:"classes" nullable:"false"`
 }
 
 func (a *API) saleRoutes() {
@@ -53,8 +62,13 @@ func (a *API) availability(c *call, in *struct {
 	salePath
 	From string `query:"from" doc:"Default: the first stop"`
 	To   string `query:"to" doc:"Default: the last stop"`
-}) (sale.Offer, error) {
-	return a.office.Offer(c.ctx, in.Sale, in.From, in.To)
+}) (Counts, error) {
+	offer, err := a.office.Offer(c.ctx, in.Sale, in.From, in.To)
+	counts := Counts{Status: offer.Status, Classes: offer.Classes}
+	if !offer.DepartsAt.IsZero() {
+		counts.DepartsAt, counts.ArrivesAt = new(offer.DepartsAt), new(offer.ArrivesAt)
+	}
+	return counts, err
 }
 
 func (a *API) pause(c *call, in *salePath) (sale.Summary, error) {

@@ -127,10 +127,9 @@ type Availability struct {
 
 // An Offer is what a sale has for one journey.
 type Offer struct {
-	Status    Status         `json:"status" enum:"scheduled,open,paused,closed,cancelled" doc:"Whether this journey is on sale"`
-	DepartsAt time.Time      `json:"departs_at,omitzero" doc:"In a dated sale"`
-	ArrivesAt time.Time      `json:"arrives_at,omitzero"`
-	Classes   []Availability `json:"classes" nullable:"false"`
+	Status               Status
+	DepartsAt, ArrivesAt time.Time // zero in an undated sale
+	Classes              []Availability
 }
 
 // Offer describes the journey between two stops of a sale that Exists. An empty
