@@ -35,6 +35,7 @@ removes them. It needs Debian's packages of those servers, and names any that is
 		newLadder(),
 		newBench(),
 		newTimings(),
+		newColdStart(),
 		newSoak(),
 		newCluster(),
 		newShop(),
