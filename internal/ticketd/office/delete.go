@@ -19,32 +19,29 @@ func (o *Office) Delete(ctx context.Context, name string) (catalogue.Listing, er
 	if err != nil {
 		return catalogue.Listing{}, err
 	}
-	listing, unfinished := h.halfDeleted(name)
-	if _, listed := h.catalogue.Named(name); unfinished && listed { // the name has been given to another sale since
-		if err := h.removeLedger(listing); err != nil {
-			return listing, o.env.failure(ctx, err)
-		}
-		unfinished = false
+	listing, finished, err := h.finishDeletion(name)
+	if _, listed := h.catalogue.Named(name); err != nil || finished && !listed {
+		return listing, o.env.failure(ctx, err)
 	}
-	if !unfinished {
-		if listing, err = h.seal(ctx, name); err != nil {
-			return listing, o.explain(ctx, name, err)
-		}
+	if listing, err = h.seal(ctx, name); err != nil {
+		return listing, o.explain(ctx, name, err)
 	}
 	if err = h.catalogue.Delete(o.env.ctx, listing.Name, listing.Number); err == nil {
-		err = h.removeLedger(listing)
+		_, err = h.removeLedger(listing)
 	}
 	return listing, o.env.failure(ctx, err)
 }
 
-// halfDeleted finds a deleted sale of that name whose ledger is still there.
-func (h *history) halfDeleted(name string) (catalogue.Listing, bool) {
+// finishDeletion removes the ledger of the last deleted sale of that name, and
+// reports whether it was still there.
+func (h *history) finishDeletion(name string) (catalogue.Listing, bool, error) {
 	for _, l := range slices.Backward(h.catalogue.Deleted()) {
-		if l.Name == name && h.witness.Head(l.Ledger()).Position > 0 {
-			return l, true
+		if l.Name == name {
+			removed, err := h.removeLedger(l)
+			return l, removed, err
 		}
 	}
-	return catalogue.Listing{}, false
+	return catalogue.Listing{}, false, nil
 }
 
 func (h *history) seal(ctx context.Context, name string) (catalogue.Listing, error) {
@@ -60,15 +57,15 @@ func (h *history) seal(ctx context.Context, name string) (catalogue.Listing, err
 	return listing, err
 }
 
-func (h *history) removeLedger(listing catalogue.Listing) error {
+func (h *history) removeLedger(listing catalogue.Listing) (existed bool, err error) {
 	for {
 		ctx, cancel := h.env.call()
 		head, err := h.env.store.Head(ctx, listing.Ledger())
-		if cancel(); err == nil {
+		if cancel(); err == nil && head.Position > 0 {
 			err = follow.Commit(h.env.ctx, h.env.store, h.env.options.Patience, ledger.Write{Ledger: listing.Ledger(), After: head, Remove: true})
 		}
 		if !errors.Is(err, ledger.ErrConflict) {
-			return err
+			return head.Position > 0, err
 		}
 	}
 }

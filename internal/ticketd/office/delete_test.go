@@ -3,6 +3,7 @@ package office
 import (
 	"testing"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -25,4 +26,18 @@ func TestAnotherReplicaSellsTheSaleThatTookADeletedName(t *testing.T) {
 	other.changes.doubt.Store(true) // a check of the whole store finds no loss
 	_, err = other.Summary(t.Context(), "reused")
 	check(t, err)
+}
+
+func TestARepeatFinishesAnInterruptedDeletion(t *testing.T) {
+	s := newScene(t, 1, counted(1))
+	s.must(s.offices[0], sale.Seal{})
+	check(t, catalogue.Open(s.store).Delete(t.Context(), show, 1))
+	restarted := s.start(Options{})
+	_, err := restarted.Delete(t.Context(), show)
+	check(t, err)
+	if head, err := s.store.Head(t.Context(), showLedger); head.Position > 0 || err != nil {
+		t.Errorf("the store still has %v, %v", head, err)
+	}
+	_, err = restarted.Delete(t.Context(), show)
+	wantCode(t, err, sale.SaleNotFound)
 }
