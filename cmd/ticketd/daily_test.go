@@ -109,5 +109,5 @@ func TestATimetableIsAppliedDaily(t *testing.T) {
 	apply(1, "refused: N-1-2900-01-16: classes[0].stock: 3 tickets are held or sold", "2900-01-16")
 	plan("5")
 	writeFile(t, "plans/feed/frequencies.txt", "trip_id,start_time,end_time,headway_secs\nshuttle,06:00:00,06:30:00,1800\n")
-	apply(0, "left as it is: Shuttle-0630-2900-01-17\n4 sales from 2900-01-17 to 2900-01-17: 0 created, 4 changed", "2900-01-17", "--days", "1")
+	apply(0, "so paused: Shuttle-0630-2900-01-17\n4 sales from 2900-01-17 to 2900-01-17: 0 created, 4 changed", "2900-01-17", "--days", "1")
 }
