@@ -43,7 +43,7 @@ func (t *Timetable) Apply(ctx context.Context, server apiclient.Client, from gtf
 	for end := from + gtfs.Date(days); from < end && err == nil; from += daysAtOnce {
 		span := min(int(end-from), daysAtOnce)
 		sales := slices.Collect(t.Sales(from, span))
-		if err = t.reconcile(ctx, server, sales, namesOn(existing, from, span), &report); err == nil {
+		if err = t.reconcile(ctx, server, sales, t.namesOn(existing, from, span), &report); err == nil {
 			err = report.send(ctx, server, sales, progress)
 		}
 	}

@@ -40,6 +40,8 @@ func TestANewEditionSellsNoTrainTwice(t *testing.T) {
 	apply(basicPlan, nil, Report{Created: 5})
 	apply(basicPlan, nil, Report{Unchanged: 5})
 
+	apply(basicPlan, func(feed *gtfs.Feed) { feed.Trips, feed.First = feed.Trips[:1], date+1 }, Report{Unchanged: 1})
+
 	newEdition := func(feed *gtfs.Feed) {
 		feed.Trips = feed.Trips[1:]
 		shuttle := feed.Trips[slices.IndexFunc(feed.Trips, func(trip *gtfs.Trip) bool { return len(trip.Starts) > 0 })]

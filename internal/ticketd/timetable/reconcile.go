@@ -20,11 +20,12 @@ const maxRetiming = time.Hour
 
 const concurrentLookups = 16
 
-// namesOn returns the names that end in one of some dates.
-func namesOn(names []string, from gtfs.Date, days int) map[string]bool {
+// namesOn returns the names that end in one of some dates. It leaves out the dates
+// beyond the feed's calendar: an edition that begins next week drops no train of this one.
+func (t *Timetable) namesOn(names []string, from gtfs.Date, days int) map[string]bool {
 	dates, found := map[string]bool{}, map[string]bool{}
 	for day := range gtfs.Date(days) {
-		dates[(from + day).String()] = true
+		dates[(from + day).String()] = from+day >= t.Feed.First && from+day <= t.Feed.Last
 	}
 	for _, name := range names {
 		if dates[name[max(len(name)-len(time.DateOnly), 0):]] {
