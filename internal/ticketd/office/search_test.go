@@ -246,3 +246,14 @@ func TestListsFilterCountAndPageBothWays(t *testing.T) {
 		t.Errorf("lists loaded the orders of %d sales", load.Sales)
 	}
 }
+
+func TestADeletedTrainLeavesSearchesAndItsNameStartsAfresh(t *testing.T) {
+	s := newScene(t, 2, train("G1", 1, "Avon 10:00", "Bath 11:00"))
+	s.define("other", train("K", 1, "Bath 10:00", "Avon 11:00")) // keeps the stations known
+	s.wantFound("Avon", "Bath", "G1 Avon-Bath 10:00 open [{general 1}]")
+	_, err := s.offices[0].Delete(t.Context(), show)
+	check(t, err)
+	s.wantFound("Avon", "Bath", "")
+	s.define(show, train("G2", 7, "Avon 10:30", "Bath 11:00"))
+	s.wantFound("Avon", "Bath", "G2 Avon-Bath 10:30 open [{general 7}]")
+}
