@@ -74,7 +74,9 @@ func BenchmarkOrdersOverManySales(b *testing.B) {
 	offices := []*Office{s.startCountingLocks(&granted), s.startCountingLocks(&granted), s.startCountingLocks(&granted)}
 	s.offices[0].Close()
 	for _, o := range offices {
-		check(b, o.ViewEach(b.Context(), names, func(int, *sale.Sale, error) {}))
+		for _, name := range names {
+			check(b, o.View(b.Context(), name, func(*sale.Sale) {}))
+		}
 	}
 	commits, reads := s.store.commits.Load(), s.store.reads.Load()
 	b.SetParallelism(max(1, 96/runtime.GOMAXPROCS(0)))

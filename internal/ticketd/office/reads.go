@@ -3,8 +3,6 @@ package office
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
@@ -33,42 +31,6 @@ func (o *Office) deskToRead(ctx context.Context, h *history, name string) (*desk
 		err = d.expireDue(ctx)
 	}
 	return d, o.explain(ctx, name, err)
-}
-
-// ViewEach is View for many sales, at the price of one read of the store for all
-// that are in memory. It calls look in the order of the names, with the sale or
-// with the reason why it cannot be read. It fails only if none can be.
-func (o *Office) ViewEach(ctx context.Context, names []string, look func(i int, s *sale.Sale, err error)) error {
-	h, err := o.freshHistory(ctx)
-	if err != nil {
-		return err
-	}
-	desks, errs := make([]*desk, len(names)), make([]error, len(names))
-	var loads errgroup.Group
-	loads.SetLimit(loadsAtOnce)
-	now := o.env.options.Now()
-	for i, name := range names {
-		if d := h.loadedDesk(name); d != nil && !d.behind() && !d.dueBy(now) {
-			d.touch()
-			desks[i] = d
-			continue
-		}
-		loads.Go(func() error {
-			desks[i], errs[i] = o.deskToRead(ctx, h, name)
-			return nil
-		})
-	}
-	_ = loads.Wait()
-	for i, d := range desks {
-		if errs[i] != nil {
-			look(i, nil, errs[i])
-			continue
-		}
-		d.follower.State.RLock()
-		look(i, d.sale, nil)
-		d.follower.State.RUnlock()
-	}
-	return nil
 }
 
 // View calls look on a sale's committed state, so that several things can be

@@ -128,13 +128,13 @@ func TestOneReadOfTheLogFreshensEverySaleInMemory(t *testing.T) {
 	seller, reader := s.offices[0], s.offices[1]
 	names := s.defineMany(seller, 30)
 	wantOrders := func(want int) {
-		check(t, reader.ViewEach(t.Context(), append(names, "unknown"), func(i int, found *sale.Sale, err error) {
-			if i == len(names) {
-				wantCode(t, err, sale.SaleNotFound)
-			} else if err != nil || found.Len() != want {
-				t.Errorf("%s lacks an order (%v)", names[i], err)
-			}
-		}))
+		for _, name := range names {
+			check(t, reader.View(t.Context(), name, func(found *sale.Sale) {
+				if found.Len() != want {
+					t.Errorf("%s lacks an order", name)
+				}
+			}))
+		}
 	}
 	wantOrders(1)
 	reads := s.store.reads.Load()

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"os"
+	"testing"
+
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
+)
+
+func TestTrainsAreSearchedAndListed(t *testing.T) {
+	inEmptyDirectory(t)
+	serveHere(t)
+	clustertest.Check(t, os.WriteFile("train.json", []byte(`{"train":"N1","date":"2099-01-15","time_zone":"Europe/Dublin",
+		"stops":[{"name":"Avon","depart":"22:00"},{"name":"Bath","depart":"23:00"},{"name":"Cork","arrive":"01:30"}],"classes":[{"name":"bed","stock":4}]}`), 0o600))
+	for _, name := range []string{"a", "b", "c"} {
+		wantOutput(t, 0, "created", "sale", "apply", "train.json", "--name", name)
+	}
+	wantOutput(t, 0, "22:00    01:30 on 2099-01-16  N1     open    a     Avon – Cork: bed 4\n", "search", "avon", "Cork", "2099-01-15")
+	wantOutput(t, 0, `"from": "Bath"`, "search", "Avon", "Cork", "2099-01-15", "--also-from", "Bath", "--json")
+	wantOutput(t, 0, "No train", "search", "Avon", "Cork")
+	wantOutput(t, 1, "did you mean Cork?", "search", "Avon", "Corc")
+
+	wantOutput(t, 0, "paused", "sale", "pause", "b")
+	wantOutput(t, 0, "00000002  paused  2099-01-15  0       4          4         b\n\nSales: 1, 1 paused.", "sale", "ls", "n1", "--status", "paused")
+	wantOutput(t, 0, "Previous page: --before b\nNext page: --after b\n", "sale", "ls", "--limit", "1", "--before", "c")
+	wantOutput(t, 0, "[\n  {\n    \"name\": \"c\"", "sale", "ls", "--after", "b", "--json")
+	wantOutput(t, 1, "date: is empty", "sale", "ls", "--date", "")
+}
