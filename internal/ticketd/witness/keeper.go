@@ -72,6 +72,7 @@ func (k *Keeper) Open(ctx context.Context, sales *catalogue.Catalogue, locks *lo
 		heads: s.heads, unlogged: map[string]head{}, unsaved: map[string]head{},
 		origin: s.origin, first: firstLedger(s.heads),
 	}
+	s.keepDamaged(records, w.heads)
 	k.current.Store(w)
 	return w, nil
 }

@@ -85,6 +85,21 @@ func (s *survey) compareHeads(ctx context.Context, heads map[string]head, toRepo
 	return err
 }
 
+// keepDamaged adds to heads what the records know of sales whose last entry could
+// not be read. Were that forgotten, such a ledger could be mended with an older copy unnoticed.
+func (s *survey) keepDamaged(records []record, heads map[string]head) {
+	for _, r := range records {
+		for ledger, h := range r.Heads {
+			if h.Position <= heads[ledger].Position || r.voidedBy(s.losses.acceptance) {
+				continue
+			}
+			if listing, listed := s.catalogue.OfLedger(ledger); listed && !listing.Archived && !listing.Deleted {
+				heads[ledger] = h
+			}
+		}
+	}
+}
+
 // loss returns a *Loss, or nil if nothing is missing.
 func (s *survey) loss() error {
 	if len(s.missing) == 0 {
