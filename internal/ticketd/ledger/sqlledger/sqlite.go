@@ -116,7 +116,14 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, writes.Close())
 	}
-	return newStore(sql.OpenDB(connector), queries{page: sqlitePage, heads: sqliteHeads, changes: sqliteChanges, status: sqliteStatus}, engine), nil
+	s := newStore(sql.OpenDB(connector), queries{page: sqlitePage, heads: sqliteHeads, changes: sqliteChanges, status: sqliteStatus}, engine)
+	s.prepared = map[string]*sql.Stmt{}
+	for _, query := range []string{sqlitePage, sqliteHeads, sqliteChanges} { // parsing one takes longer than running it
+		if s.prepared[query], err = s.reads.PrepareContext(ctx, query); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
 }
 
 // createPrivate must not open a file that exists: closing it would drop the

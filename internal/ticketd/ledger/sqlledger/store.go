@@ -30,6 +30,8 @@ type Store struct {
 	reads   *sql.DB
 	queries queries
 	engine  engine
+	// prepared has statements by their text, where the driver keeps none itself. They close with reads.
+	prepared map[string]*sql.Stmt
 
 	commits *convoy.Convoy[[]ledger.Write, outcome]
 	heads   *convoy.Convoy[string, head]
@@ -95,7 +97,7 @@ func (s *Store) Close() error {
 // rows are known to be durable: a refusal is an answer too.
 func (s *Store) query(ctx context.Context, query string, args []any, scan func(*result) error) error {
 	defer s.engine.watch(ctx)()
-	rows, err := s.reads.QueryContext(ctx, query, args...)
+	rows, err := s.rows(ctx, query, args)
 	if err != nil {
 		return err
 	}
@@ -109,6 +111,13 @@ func (s *Store) query(ctx context.Context, query string, args []any, scan func(*
 		return err
 	}
 	return verdict
+}
+
+func (s *Store) rows(ctx context.Context, query string, args []any) (*sql.Rows, error) {
+	if statement := s.prepared[query]; statement != nil {
+		return statement.QueryContext(ctx, args...)
+	}
+	return s.reads.QueryContext(ctx, query, args...)
 }
 
 // A result is the rows of a query.
