@@ -113,7 +113,7 @@ func TestBadInputGetsAProblemAndSellsNothing(t *testing.T) {
 		{404, "order_not_found", "POST /v1/orders/2027010209000000000001000000001/confirm", ""},
 		{404, "order_not_found", "POST /v1/orders/2027010209000000000099000000001/cancel", ""},
 		{404, "not_found", "GET /v2/sales", ""},
-		{405, "method_not_allowed", "DELETE /v1/sales/train", ""},
+		{405, "method_not_allowed", "PATCH /v1/sales/train", ""},
 	} {
 		if a := s.wantProblem(test.status, test.code, test.target, test.body); len(a.body) > 1000 {
 			t.Errorf("%s: the problem has %d bytes", test.target, len(a.body))
