@@ -43,7 +43,7 @@ func (a *API) search(c *call, in *struct {
 	}
 	buffer, _ := searchBuffers.Get().(*[64 << 10]byte)
 	defer searchBuffers.Put(buffer)
-	text := append(buffer[:0], `{"journeys":[`...)
+	text := buffer[:copy(buffer[:], `{"journeys":[`)]
 	for i, j := range journeys {
 		text = append(appendComma(text, i), j.JSON()...)
 	}

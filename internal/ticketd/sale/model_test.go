@@ -161,7 +161,7 @@ func (m *model) define(d Definition) Code {
 			o.deadline = earliest(*o.WaitUntil, m.closes(o.From))
 		case Held:
 			o.deadline = earliest(o.deadline, m.leaves(o.From))
-		default:
+		case Confirmed, Cancelled, Expired, Refunded, Exchanged:
 		}
 		if o.live() && o.deadline.Before(m.now) {
 			o.deadline = m.now

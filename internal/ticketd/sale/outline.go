@@ -28,17 +28,18 @@ type Line struct {
 func (o Outline) After(entry []byte) (Outline, error) {
 	d := newDecoder(entry)
 	for e := new(event); d.next(e); {
-		switch {
-		case e.kind == placed:
+		switch e.kind {
+		case placed:
 			o.Orders++
-		case e.kind == paused || e.kind == resumed:
+		case paused, resumed:
 			o.Paused = e.kind == paused
-		case e.kind == saleCancelled:
+		case saleCancelled:
 			o.Cancelled = true
-		case e.kind == defined:
+		case defined:
 			if err := o.define(e.text); err != nil {
 				return Outline{}, err
 			}
+		case noChange, blocked, unblocked, served, confirmed, cancelled, expired, extended, refunded, retimed, clockReset, quotaReleased, moved, checkedIn, exchanged, replaced:
 		}
 	}
 	o.Stamp = d.stamp

@@ -43,6 +43,7 @@ func (f *fixture) awaitRenewal(h *lock.Hold) {
 	f.Helper()
 	before := h.Remaining()
 	f.eventually("a renewal", func() bool {
+		f.ok(context.Cause(h.Context()))
 		now := h.Remaining()
 		renewed := now > before
 		before = now
