@@ -54,4 +54,10 @@ func TestANewEditionSellsNoTrainTwice(t *testing.T) {
 		t.Errorf("buying the dropped train gives %v", err)
 	}
 	apply(basicPlan, nil, Report{Unchanged: 4, Changed: []string{"Shuttle-0600-2027-01-15"}, Paused: dropped})
+
+	// A train that was retimed and then cancelled is not put on sale again under its new name.
+	apply(basicPlan, newEdition, Report{Unchanged: 3, Changed: []string{"Shuttle-0600-2027-01-15"}, Dropped: dropped})
+	_, err = sales.Do(t.Context(), "Shuttle-0600-2027-01-15", sale.CancelSale{Reason: "Snow"})
+	clustertest.Check(t, err)
+	apply(basicPlan, newEdition, Report{Unchanged: 4, Dropped: dropped})
 }

@@ -113,7 +113,8 @@ func keepRetimed(strays []sale.Summary, fresh []*Sale) map[string]bool {
 	for _, old := range strays {
 		departure := old.Definition.Departure()
 		for _, s := range candidates[serviceOf(&old.Definition)] {
-			if apart := s.Departure().Sub(departure).Abs(); apart <= maxRetiming && old.Status != sale.StatusCancelled {
+			// A cancelled train stays so at its own time. One at another time may be its replacement.
+			if apart := s.Departure().Sub(departure).Abs(); apart == 0 || apart <= maxRetiming && old.Status != sale.StatusCancelled {
 				matches = append(matches, match{old.Name, s, apart})
 			}
 		}
