@@ -34,14 +34,10 @@ func ArchiveBefore(ctx context.Context, store ledger.Store, date time.Time, path
 	if err != nil && !errors.Is(err, ErrIncomplete) {
 		return nil, f.left, err
 	}
-	saved = slices.DeleteFunc(saved, func(s Sale) bool {
-		changed := s.Head != f.finished[s.Ledger()]
-		if changed {
-			f.left = append(f.left, fmt.Sprintf("sale %q changed while it was being saved", s.Name))
-		}
-		return changed
-	})
-	archived, removeErr := removeAll(ctx, store, sales, saved)
+	saved, removeErr := f.unchanged(ctx, saved)
+	if removeErr == nil {
+		archived, removeErr = removeAll(ctx, store, sales, saved)
+	}
 	if err = errors.Join(err, removeErr); err != nil {
 		err = fmt.Errorf("keep %s, and archive the rest into another file: %w", path, err)
 	}
@@ -98,6 +94,24 @@ func (f *finder) consider(ctx context.Context, listing catalogue.Listing) error 
 		f.names, f.finished[listing.Ledger()] = append(f.names, listing.Name), head
 	}
 	return nil
+}
+
+// unchanged returns the saved sales that are still as they were found. Writing a
+// large file takes long enough for a sale to be reopened, and the catalogue's
+// mark cannot be taken back.
+func (f *finder) unchanged(ctx context.Context, saved []Sale) (same []Sale, err error) {
+	for _, s := range saved {
+		head, err := f.store.Head(ctx, s.Ledger())
+		if err != nil {
+			return nil, err
+		}
+		if head == s.Head && head == f.finished[s.Ledger()] {
+			same = append(same, s)
+		} else {
+			f.left = append(f.left, fmt.Sprintf("sale %q changed while it was being saved", s.Name))
+		}
+	}
+	return same, nil
 }
 
 // dayOf returns the day by which a sale is archived, or "" if it has none.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -43,6 +44,26 @@ func TestFinishedSalesBeforeADateGoIntoOneFile(t *testing.T) {
 			t.Errorf("sale %s has %d entries, want 1", name, report.Entries)
 		}
 	}
+}
+
+func TestASaleReopenedWhileTheFileIsCheckedIsNotArchived(t *testing.T) {
+	s := openShop(t, newSQLite(t), nil)
+	for _, name := range []string{"over", "reopened"} {
+		s.sell(name)
+		s.closeSale(name)
+	}
+	var reopen sync.Once
+	archived, left, err := ArchiveBefore(t.Context(), s.store, time.Now(), filepath.Join(t.TempDir(), "archive"), func(_ string, pass Pass, _, _ int64) {
+		if pass == Checked {
+			reopen.Do(func() { s.sell("reopened") })
+		}
+	})
+	if err != nil || len(archived) != 1 || len(left) != 1 {
+		t.Fatalf("archived %v, and left %q: %v", archived, left, err)
+	}
+	wantError(t, errors.New(left[0]), `"reopened" changed`)
+	s.wantRefusal("over", catalogue.SaleArchived)
+	s.sell("reopened")
 }
 
 func TestADeletedNumberSurvivesAMove(t *testing.T) {
