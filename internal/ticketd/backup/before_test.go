@@ -71,12 +71,12 @@ func TestADeletedNumberSurvivesAMove(t *testing.T) {
 	source.define("a", train())
 	early := save(t, source.store)
 	for range 2 {
-		_, err := source.Office.Delete(t.Context(), "a")
+		_, err := source.Delete(t.Context(), "a")
 		clustertest.Check(t, err)
 		source.define("a", train())
 	}
 	source.define("b", train())
-	_, err := source.Office.Delete(t.Context(), "b")
+	_, err := source.Delete(t.Context(), "b")
 	clustertest.Check(t, errors.Join(err, restore(t, target.store, save(t, source.store))))
 	if numbers := []int{target.sell("a").Sale, target.sell("b").Sale}; !slices.Equal(numbers, []int{3, 5}) {
 		t.Errorf("the sales have the numbers %v, want 3 and 5", numbers)
