@@ -189,6 +189,7 @@ func TestUnlikeRecipeFailsAWaiterAndEndsAHold(t *testing.T) {
 		wantError(t, <-waited, unlike)
 		wantError(t, context.Cause(h.Context()), unlike)
 		wantError(t, h.Unlock(), ErrLost)
+		synctest.Wait() // a Lock that fails does not wait for its claim to leave
 		wantError(t, failure(open(t, server).Mutex("m").TryLock(t.Context())), nil)
 	})
 }
