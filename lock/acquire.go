@@ -3,7 +3,6 @@ package lock
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
@@ -59,10 +58,42 @@ func run(ctx context.Context, work func(context.Context) error, unlock func() er
 }
 
 // acquire waits while ctx lasts, for a hold whose context derives from parent.
-func (r request) acquire(ctx, parent context.Context, try bool) (h *Hold, err error) {
-	if err = errors.Join(CheckName(r.name), r.invalid); err != nil {
-		return nil, failed("lock", r.name, err)
+func (r request) acquire(ctx, parent context.Context, try bool) (*Hold, error) {
+	if err := r.check(); err != nil {
+		return nil, err
 	}
+	waiting, cancel := r.limit(ctx)
+	defer cancel()
+	return r.traced(ctx, func() (h *Hold, err error) {
+		for waiting.Err() == nil {
+			if try {
+				h, err = r.try(waiting, parent)
+			} else {
+				h, err = r.wait(waiting, parent, false)
+			}
+			if err != nil || h.Remaining() > 0 || r.shape.Kind == driver.Member { // a member never claims twice
+				return h, err
+			}
+			release(h) // it was lost before the caller even saw it
+		}
+		return nil, ended(waiting)
+	})
+}
+
+func (r request) check() error {
+	return failed("lock", r.name, errors.Join(CheckName(r.name), r.invalid))
+}
+
+// limit applies the limit on the wait, if there is one.
+func (r request) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.waitLimit > 0 {
+		return context.WithTimeout(ctx, r.waitLimit)
+	}
+	return ctx, func() {}
+}
+
+// traced reports a wait, and the start of its hold, to the client's trace and spans.
+func (r request) traced(ctx context.Context, wait func() (*Hold, error)) (h *Hold, err error) {
 	if trace := r.client.trace; trace != nil {
 		trace.Waiting(r.name)
 		defer func(start time.Time) {
@@ -80,81 +111,36 @@ func (r request) acquire(ctx, parent context.Context, try bool) (h *Hold, err er
 			}
 		}()
 	}
-	if r.waitLimit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, r.waitLimit)
-		defer cancel()
-	}
-	for ctx.Err() == nil {
-		if try {
-			h, err = r.try(ctx, parent)
-		} else {
-			h, err = r.wait(ctx, parent, false)
-		}
-		if err != nil || h.Remaining() > 0 || r.shape.Kind == driver.Member { // a member never claims twice
-			return h, failed("lock", r.name, err)
-		}
-		h.release() // it was lost before the caller even saw it
-	}
-	return nil, failed("lock", r.name, ended(ctx))
+	h, err = wait()
+	return h, failed("lock", r.name, err)
 }
 
 // wait stands in line until the request is answered or ctx ends.
 func (r request) wait(ctx, parent context.Context, try bool) (*Hold, error) {
-	w := &waiter{try: try, answered: make(chan struct{})}
-	w.hold.prepare(parent, r.shape.Kind)
-	ln := r.enter(w)
-	select {
-	case <-w.answered:
-	case <-ctx.Done():
-		r.client.giveUp(ln, w, ended(ctx))
-	}
-	if w.err == nil {
-		return &w.hold, nil
-	}
-	w.hold.ctx.cancel(nil)
-	if w.withdrawn != nil { // the next caller must not find our claim in the way
-		_ = w.withdrawn.awaitGone(ctx) // it goes on leaving in any case
-	}
-	return nil, w.err
+	w := r.newWaiter(parent, Held(parent))
+	w.try = try
+	r.client.mu.Lock()
+	r.enter(w, w.hold.outer)
+	r.client.mu.Unlock()
+	return w.await(ctx)
 }
 
-// enter returns the line that it put the waiter in, or nil if it could answer without one.
-func (r request) enter(w *waiter) *line {
-	c := r.client
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	outer, err := r.underOwnHold(w.hold.outer)
+// enter puts a waiter in its line, unless the client's state or the holds from
+// innermost outward answer it. It needs the client's mutex.
+func (r request) enter(w *waiter, innermost *Hold) {
+	outer, err := r.underOwnHold(innermost)
 	switch {
-	case c.life.Err() != nil:
+	case r.client.life.Err() != nil:
 		w.answer(ErrClosed)
 	case err != nil:
 		w.answer(err)
 	case outer != nil:
 		outer.claim.attach(w, outer.token)
 	default:
-		ln := c.lineFor(r)
-		ln.add(w)
-		ln.update()
-		return ln
+		w.line = r.client.lineFor(r)
+		w.line.add(w)
+		w.line.update()
 	}
-	return nil
-}
-
-// giveUp answers a waiter whose context has ended. An answer that came first stands.
-func (c *Client) giveUp(ln *line, w *waiter, cause error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
-	case w.place == nil:
-		return
-	case c.failure != nil || c.lease.ctx.Err() != nil:
-		cause = fmt.Errorf("%w: %w", cause, unavailable(c.failure))
-	case ln.pendingIs(paused):
-		cause = fmt.Errorf("%w: %w", cause, errPaused)
-	}
-	ln.remove(w).answer(cause)
-	ln.update()
 }
 
 // underOwnHold looks among the holds that a context carries for one to enter,

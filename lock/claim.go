@@ -238,6 +238,7 @@ func (cl *claim) admitOrWait(ahead []driver.Claim) (waitFor []driver.Claim) {
 	}
 	cl.ahead = len(ahead)
 	if cl.standing, waitFor = judge(ahead, cl.shape); cl.standing != unblocked {
+		ln.first().block()
 		return waitFor
 	}
 	if cl.admitted = time.Now(); !cl.lease.alive(cl.admitted) {

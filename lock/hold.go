@@ -38,11 +38,6 @@ type Hold struct {
 	last     bool // its Unlock has to wait for the claim to leave
 }
 
-func (h *Hold) prepare(parent context.Context, kind driver.Kind) {
-	h.kind, h.outer, h.ctx.hold = kind, Held(parent), h
-	h.ctx.Context, h.ctx.cancel = context.WithCancelCause(parent)
-}
-
 func (h *Hold) client() *Client { return h.claim.lease.client }
 
 // Held returns the innermost hold that ctx derives from, or nil.
@@ -115,11 +110,7 @@ func (h *Hold) Unlock() error { return unlock(context.Background(), h) }
 
 // unlock releases holds together, and waits for the server no longer than ctx lasts.
 func unlock(ctx context.Context, holds ...*Hold) error {
-	var leaving bool
-	for _, h := range slices.Backward(holds) {
-		leaving = h.release() || leaving
-	}
-	if leaving {
+	if release(holds...) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, holds[0].claim.lease.callWithin())
 		defer cancel()
@@ -140,33 +131,39 @@ func unlock(ctx context.Context, holds ...*Hold) error {
 	return errors.Join(errs...)
 }
 
-// release does the local part of Unlock, once, and reports whether the server has to act too.
-func (h *Hold) release() bool {
-	c := h.client()
+// release does the local part of Unlock, once for each hold, and reports whether the
+// server has to act too. The holds are of one client, and leave in one commit if they fit.
+func release(holds ...*Hold) (leaving bool) {
+	if len(holds) == 0 {
+		return false
+	}
+	var overdue []*Hold
+	c, released := holds[0].client(), make([]*Hold, 0, len(holds))
 	c.mu.Lock()
-	if h.unlocked {
-		defer c.mu.Unlock()
-		return h.last
-	}
 	now := time.Now()
-	overdue := h.lost == nil && (h.overdue.Load() || !h.claim.lease.alive(now))
-	if overdue {
-		h.lost = errNotRenewed
+	for _, h := range slices.Backward(holds) {
+		if !h.unlocked {
+			if h.lost == nil && (h.overdue.Load() || !h.claim.lease.alive(now)) {
+				h.lost, overdue = errNotRenewed, append(overdue, h)
+			}
+			h.end() // before any successor is granted
+			h.unlocked, h.last = true, h.claim.onUnlocked(h, now)
+			released = append(released, h)
+		}
+		leaving = leaving || h.last
 	}
-	h.end() // before any successor is granted
-	h.unlocked, h.last = true, h.claim.onUnlocked(h, now)
 	c.mu.Unlock()
 
-	if overdue {
-		c.announceLoss([]*Hold{h})
+	c.announceLoss(overdue)
+	for _, h := range released {
+		if !h.granted.IsZero() {
+			c.trace.Unlocked(h.Name(), now.Sub(h.granted))
+		}
+		if h.endSpan != nil {
+			h.endSpan(h.lost)
+		}
 	}
-	if !h.granted.IsZero() {
-		c.trace.Unlocked(h.Name(), now.Sub(h.granted))
-	}
-	if h.endSpan != nil {
-		h.endSpan(h.lost)
-	}
-	return h.last
+	return leaving
 }
 
 // end ends the hold's contexts, with h.lost as their cause. It needs the client's mutex.

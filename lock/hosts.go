@@ -36,7 +36,7 @@ func (cl *claim) showHost() {
 	r.note, r.private = owner{Candidate: cl.serial}.note(), true
 	if h, err := r.wait(l.ctx, context.Background(), false); err == nil { // the election is as good without it
 		<-cl.done
-		h.release()
+		release(h)
 	}
 }
 

@@ -32,21 +32,6 @@ type lineKey struct {
 	private uint64 // nonzero for a line that serves one request
 }
 
-// waiter is a request that stands in a line. It contains the hold that it may be granted.
-type waiter struct {
-	hold      Hold
-	try       bool
-	place     *list.Element // nil unless it is in the line
-	answered  chan struct{} // closed when hold is granted or err is set
-	err       error
-	withdrawn *claim // the claim that a failed try has yet to take back
-}
-
-func (w *waiter) answer(err error) {
-	w.err = err
-	close(w.answered)
-}
-
 func (c *Client) lineFor(r request) *line {
 	key := lineKey{name: r.name, shape: r.shape}
 	if c.strict || r.private {
@@ -62,6 +47,12 @@ func (c *Client) lineFor(r request) *line {
 		c.lines[key] = ln
 	}
 	return ln
+}
+
+// inUse reports whether the request would stand behind other goroutines of the client.
+func (c *Client) inUse(r request) bool {
+	ln := c.lines[lineKey{name: r.name, shape: r.shape}]
+	return ln != nil && (ln.waiters.Len() > 0 || ln.held > 0)
 }
 
 // shared lines put any number of holds on one claim.
@@ -116,7 +107,9 @@ func (ln *line) remove(w *waiter) *waiter {
 	return w
 }
 
-func (ln *line) pop() *waiter { return ln.remove(ln.waiters.Front().Value.(*waiter)) }
+func (ln *line) first() *waiter { return ln.waiters.Front().Value.(*waiter) }
+
+func (ln *line) pop() *waiter { return ln.remove(ln.first()) }
 
 func (ln *line) fail(err error) {
 	for ln.waiters.Len() > 0 {

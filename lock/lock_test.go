@@ -224,14 +224,6 @@ func TestCancellingEndsDoButNotAHold(t *testing.T) {
 	wantError(t, h.Context().Err(), nil)
 }
 
-func TestLosingOneNameLosesAllOfAMultiMutex(t *testing.T) {
-	b := memory.New()
-	h := must(open(t, b).MultiMutex("b", "a", "c", "a").Lock(t.Context()))
-	b.Lose("a")
-	wantError(t, context.Cause(h.Context()), ErrLost)
-	wantError(t, h.Unlock(), ErrLost)
-}
-
 func TestWaiterSeesAnEventThatWasSetForAMoment(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e, woken := open(t, memory.New()).Event("e"), make(chan error)

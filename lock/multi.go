@@ -11,8 +11,9 @@ import (
 
 const maxMultiNames = 1000
 
-// MultiMutex locks several mutexes as one. Every client takes the names in the
-// same order, so two of them cannot wait for each other.
+// MultiMutex locks several mutexes as one. Every client waits for the names in the
+// same order, so two of them cannot wait for each other. Lock and Do claim the
+// names together, so while all are free they cost about as much as one.
 type MultiMutex struct {
 	base  request // all but the name
 	names []string
@@ -55,14 +56,21 @@ func (m *MultiMutex) Lock(ctx context.Context) (*MultiHold, error) {
 }
 
 // TryLock is [Mutex.TryLock] for all the names. After a failure none is held.
+// It tries one name at a time, so that two tries cannot each turn the other away.
 func (m *MultiMutex) TryLock(ctx context.Context) (*MultiHold, error) {
 	return m.acquire(ctx, true)
 }
 
+func (m *MultiMutex) request(name string) request {
+	r := m.base
+	r.name = name
+	return r
+}
+
 func (m *MultiMutex) check() error {
 	for _, name := range m.names {
-		if err := CheckName(name); err != nil {
-			return failed("lock", name, err)
+		if err := m.request(name).check(); err != nil {
+			return err
 		}
 	}
 	return checkRange("number of names", int64(len(m.names)), maxMultiNames)
@@ -72,18 +80,14 @@ func (m *MultiMutex) acquire(ctx context.Context, try bool) (*MultiHold, error) 
 	if err := m.check(); err != nil {
 		return nil, err
 	}
-	if limit := m.base.waitLimit; limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
+	ctx, cancel := m.base.limit(ctx)
+	defer cancel()
 	for {
-		h := &MultiHold{}
-		err := m.acquireEach(ctx, try, h)
+		holds, err := m.acquireEach(ctx, try)
 		if err == nil {
-			return h, nil
+			return &MultiHold{holds}, nil
 		}
-		lost := unlock(ctx, h.holds...)
+		lost := unlock(ctx, holds...)
 		if !errors.Is(lost, ErrLost) || ctx.Err() != nil {
 			return nil, err
 		}
@@ -91,22 +95,29 @@ func (m *MultiMutex) acquire(ctx context.Context, try bool) (*MultiHold, error) 
 	}
 }
 
-// acquireEach nests each hold's context in the one before, so the last ends if any does.
-func (m *MultiMutex) acquireEach(ctx context.Context, try bool, all *MultiHold) error {
-	parent := context.WithoutCancel(ctx)
-	for _, name := range m.names {
-		r := m.base
-		r.name = name
-		h, err := r.acquire(ctx, parent, try)
-		if err != nil {
-			return err
+// acquireEach nests each hold's context in the one before, so the last ends if any
+// does. After a failure it returns the holds that it has.
+func (m *MultiMutex) acquireEach(ctx context.Context, try bool) ([]*Hold, error) {
+	holds, parent := make([]*Hold, 0, len(m.names)), context.WithoutCancel(ctx)
+	ahead := lookahead{mutex: m, reach: len(m.names)}
+	defer ahead.withdraw(ctx)
+	for i, name := range m.names {
+		var h *Hold
+		var err error
+		if r := m.request(name); try {
+			h, err = r.acquire(ctx, parent, true)
+		} else {
+			h, err = r.traced(ctx, func() (*Hold, error) { return ahead.take(ctx, parent, m.names[i:]) })
 		}
-		all.holds, parent = append(all.holds, h), h.Context()
+		if err != nil {
+			return holds, err
+		}
+		holds, parent = append(holds, h), h.Context()
 		if parent.Err() != nil {
-			return failed("lock", name, ended(parent))
+			return holds, failed("lock", name, ended(parent))
 		}
 	}
-	return nil
+	return holds, nil
 }
 
 // MultiHold is one grant of a [MultiMutex].

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -49,12 +50,12 @@ func TestSimulation(t *testing.T) {
 	}
 	t.Logf("%d seeds from %d in %v: %d grants, %d leases ended by the driver, %d holds lost, %d passes of a barrier", seed-first, first,
 		time.Since(start).Round(time.Millisecond), total.grants.Load(), total.losses.Load(), total.lostHolds.Load(), total.passes.Load())
-	if min(total.grants.Load(), total.losses.Load(), total.lostHolds.Load(), total.passes.Load(), total.runs.Load()) < briefSeeds {
+	if min(total.grants.Load(), total.losses.Load(), total.lostHolds.Load(), total.passes.Load(), total.runs.Load(), total.multis.Load()) < briefSeeds {
 		t.Error("too little happened to prove anything")
 	}
 }
 
-type tally struct{ grants, losses, lostHolds, passes, runs atomic.Int64 }
+type tally struct{ grants, losses, lostHolds, passes, runs, multis atomic.Int64 }
 
 type simulation struct {
 	*tally
@@ -98,6 +99,7 @@ func (s *simulation) run() {
 		}
 	})
 	time.Sleep(5 * simulatedTTL) // for late writes to land, and then to be swept or to expire
+	s.checkNoDeadlock(clients)
 	s.checkNothingIsLeft(clients)
 }
 
@@ -109,6 +111,18 @@ func (s *simulation) open(client int, options ...Option) *Client {
 		}
 		time.Sleep(time.Millisecond)
 	}
+}
+
+// checkNoDeadlock has every actor take several names in the calm, where no fault or brief deadline could break a cycle.
+func (s *simulation) checkNoDeadlock(clients []*Client) {
+	ctx := within(s.t, time.Minute)
+	crowd(actors, func(i int) {
+		a := actor{s, s.dice("calm", i), clients[i%len(clients)], i}
+		if err := a.holdSeveral(ctx); err != nil && !errors.Is(err, ErrBusy) {
+			s.t.Errorf("deadlock: %v", err)
+		}
+	})
+	time.Sleep(simulatedTTL) // for the claims that were withdrawn to leave
 }
 
 // checkNothingIsLeft leaves goroutines to synctest, which fails if any outlives the test.
@@ -143,7 +157,7 @@ type actor struct {
 func (a actor) act() {
 	ctx, cancel := context.WithTimeout(a.t.Context(), a.upTo(3*simulatedTTL))
 	defer cancel()
-	acts := []func(context.Context) error{a.hold, a.hold, a.hold, a.hold, a.reenter, a.downgrade, a.holdTwo, a.lead, a.once, a.signal, a.meet}
+	acts := []func(context.Context) error{a.hold, a.hold, a.hold, a.hold, a.reenter, a.downgrade, a.holdSeveral, a.lead, a.once, a.signal, a.meet}
 	err := acts[a.IntN(len(acts))](ctx)
 	if errors.Is(err, ErrLost) {
 		a.lostHolds.Add(1)
@@ -223,11 +237,21 @@ func (a actor) downgrade(ctx context.Context) error {
 	})
 }
 
-func (a actor) holdTwo(ctx context.Context) error {
-	both := slices.Compact([]*referee{a.pick(), a.pick()})
-	return a.client.MultiMutex(both[0].name, both[len(both)-1].name).Do(ctx, func(_ context.Context, h *MultiHold) error {
-		for _, r := range both {
-			r.granted(h.Context(), h.Token(r.name), driver.Mutex.Shape())
+func (a actor) holdSeveral(ctx context.Context) error {
+	several := make(map[string]*referee)
+	for range 2 + a.IntN(5) {
+		r := a.pick()
+		several[r.name] = r
+	}
+	m := a.client.MultiMutex(slices.Collect(maps.Keys(several))...)
+	do := m.Do
+	if a.oneIn(4) {
+		do = m.TryDo
+	}
+	return do(ctx, func(_ context.Context, h *MultiHold) error {
+		a.multis.Add(1)
+		for name, r := range several {
+			r.granted(h.Context(), h.Token(name), driver.Mutex.Shape())
 		}
 		a.work()
 		return nil

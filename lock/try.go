@@ -56,8 +56,7 @@ func (r request) worthPeeking(innermost *Hold) bool {
 	if outer, err := r.underOwnHold(innermost); outer != nil || err != nil || !c.busy.has(r.name) {
 		return false
 	}
-	ln := c.lines[lineKey{name: r.name, shape: r.shape}]
-	return ln == nil || ln.waiters.Len() == 0 && ln.held == 0 // a line in use may know the answer itself
+	return !c.inUse(r) // a line in use may know the answer itself
 }
 
 // busyHints remembers, in fixed space, names on which a try lately failed. A wrong hint costs one read.

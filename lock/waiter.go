@@ -1,0 +1,79 @@
+package lock
+
+import (
+	"container/list"
+	"context"
+	"fmt"
+)
+
+// waiter is a request that stands in a line. It contains the hold that it may be granted.
+type waiter struct {
+	hold     Hold
+	try      bool
+	line     *line         // nil if it was answered without one
+	answered chan struct{} // closed when hold is granted or err is set
+	blocked  chan struct{} // if set, gets a value when the waiter is first in line and its claim must wait
+
+	// Guarded by the client's mutex, until it is answered.
+	place     *list.Element // nil unless it is in the line
+	err       error
+	withdrawn *claim // the claim that a failed try has yet to take back
+}
+
+// newWaiter prepares a hold whose context derives from parent, and which lies within outer.
+func (r request) newWaiter(parent context.Context, outer *Hold) *waiter {
+	w := &waiter{answered: make(chan struct{})}
+	h := &w.hold
+	h.kind, h.outer, h.ctx.hold = r.shape.Kind, outer, h
+	h.ctx.Context, h.ctx.cancel = context.WithCancelCause(parent)
+	return w
+}
+
+func (w *waiter) answer(err error) {
+	w.err = err
+	close(w.answered)
+}
+
+func (w *waiter) block() {
+	select {
+	case w.blocked <- struct{}{}:
+	default:
+	}
+}
+
+// await blocks until the waiter is answered or ctx ends.
+func (w *waiter) await(ctx context.Context) (*Hold, error) {
+	select {
+	case <-w.answered:
+	case <-ctx.Done():
+		w.giveUp(ended(ctx))
+	}
+	if w.err == nil {
+		return &w.hold, nil
+	}
+	w.hold.ctx.cancel(nil)
+	if w.withdrawn != nil { // the next caller must not find our claim in the way
+		_ = w.withdrawn.awaitGone(ctx) // it goes on leaving in any case
+	}
+	return nil, w.err
+}
+
+// giveUp answers a waiter that is no longer wanted. An answer that came first stands.
+func (w *waiter) giveUp(cause error) {
+	if w.line == nil {
+		return
+	}
+	ln, c := w.line, w.line.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case w.place == nil:
+		return
+	case c.failure != nil || c.lease.ctx.Err() != nil:
+		cause = fmt.Errorf("%w: %w", cause, unavailable(c.failure))
+	case ln.pendingIs(paused):
+		cause = fmt.Errorf("%w: %w", cause, errPaused)
+	}
+	ln.remove(w).answer(cause)
+	ln.update()
+}
