@@ -24,8 +24,8 @@ type slowBackend struct {
 	driver.Backend
 	mu     sync.Mutex
 	groups []int
-	deaf   atomic.Bool   // renewals hang
-	setUp  time.Duration // is added to the first Open
+	deaf   atomic.Bool     // renewals hang
+	setUps []time.Duration // are added to the first calls of Open
 }
 
 type slowLease struct {
@@ -35,8 +35,10 @@ type slowLease struct {
 
 func (b *slowBackend) Open(ctx context.Context, ttl time.Duration, owner driver.Owner) (driver.Lease, error) {
 	l, err := b.Backend.Open(ctx, ttl, owner)
-	time.Sleep(b.setUp)
-	b.setUp = 0
+	if len(b.setUps) > 0 {
+		time.Sleep(b.setUps[0])
+		b.setUps = b.setUps[1:]
+	}
 	return slowLease{l, b}, err
 }
 
@@ -109,12 +111,15 @@ func TestHoldEndsAMarginBeforeItsLease(t *testing.T) {
 }
 
 func TestSlowOpeningDoesNotCostTheFirstHold(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := open(t, &slowBackend{Backend: memory.New(), setUp: DefaultTTL * 7 / 10})
-		h := must(c.Mutex("m").Lock(t.Context()))
-		time.Sleep(DefaultTTL)
-		wantError(t, h.Unlock(), nil)
-	})
+	const slow = DefaultTTL * 7 / 10
+	for _, setUps := range [][]time.Duration{{slow}, {slow, slow}} {
+		synctest.Test(t, func(t *testing.T) {
+			c := open(t, &slowBackend{Backend: memory.New(), setUps: setUps})
+			h := must(c.Mutex("m").Lock(t.Context()))
+			time.Sleep(DefaultTTL)
+			wantError(t, h.Unlock(), nil)
+		})
+	}
 }
 
 // A process that wakes from a pause may run before its timers do.

@@ -9,7 +9,8 @@ import (
 
 // renewRegularly moves the deadline on, and checks the claims, until the lease is lost.
 func (l *lease) renewRegularly() {
-	for due := time.Now().Add(l.renewEvery()); sleep(l.ctx, time.Until(due)); {
+	first := min(l.renewEvery(), l.remaining()-l.renewWithin()) // opening may have used up most of the lease
+	for due := time.Now().Add(first); sleep(l.ctx, time.Until(due)); {
 		err := l.renew()
 		l.report("cannot renew the lease", err)
 		if err != nil {
