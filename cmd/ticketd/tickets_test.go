@@ -16,7 +16,7 @@ func TestTheTravellersStoryRunsAsTheGuideTellsIt(t *testing.T) {
 	clustertest.Find(t, "curl", "curl")
 	t.Setenv("PATH", filepath.Dir(clustertest.Build(t, "cmd/ticketd"))+string(os.PathListSeparator)+os.Getenv("PATH"))
 	t.Setenv("no_proxy", "127.0.0.1")
-	guide, err := os.ReadFile("../../docs/railway.md")
+	guide, err := os.ReadFile("../../docs/selling.md")
 	clustertest.Check(t, err)
 	_, story, _ := strings.Cut(string(guide), "\n## A traveller's story\n")
 	story, _, _ = strings.Cut(story, "\n## ")
