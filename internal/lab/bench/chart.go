@@ -35,5 +35,5 @@ func (r Report) WriteSVG(w io.Writer) error {
 
 // isPeer is false of ceilings, such as the empty handler, which do not do the job.
 func isPeer(contender string) bool {
-	return slices.Contains([]string{"Curator", "go-zookeeper", "redsync", "lease row", "Curator shop", "Lua shop", "Redis counts"}, contender)
+	return slices.Contains([]string{"Curator", "go-zookeeper", "etcd Mutex", "redsync", "lease row", "Curator shop", "Lua shop", "Redis counts"}, contender)
 }
