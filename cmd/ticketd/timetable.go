@@ -130,6 +130,7 @@ func (r *timetableRun) apply(cmd *cobra.Command) error {
 	printEach(out, "changed", report.Changed)
 	printEach(out, "refused", report.Refused)
 	printEach(out, "not in this timetable, so paused", report.Dropped)
+	printEach(out, "not in this timetable, and unreadable", report.Unreadable)
 	printEach(out, "in this timetable, but paused", report.Paused)
 	fmt.Fprintf(out, "%d sales %s: %d created, %d changed, %d unchanged, %d refused\n",
 		r.total, r.span(), report.Created, len(report.Changed), report.Unchanged, len(report.Refused))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/httpapi"
@@ -36,11 +37,9 @@ func (c Client) Delete(ctx context.Context, name string) (catalogue.Listing, err
 
 // Names lists the sales that are not archived.
 func (c Client) Names(ctx context.Context) (names []string, err error) {
-	listings, err := c.Sales(ctx)
-	for _, l := range listings {
-		if !l.Archived {
-			names = append(names, l.Name)
-		}
+	list, err := c.ListSales(ctx, url.Values{"counts": {"false"}})
+	for _, item := range list.Sales {
+		names = append(names, item.Name)
 	}
 	return names, err
 }
@@ -49,4 +48,10 @@ func (c Client) Names(ctx context.Context) (names []string, err error) {
 func NotFound(err error) bool {
 	problem, ok := errors.AsType[*httpapi.Problem](err)
 	return ok && problem.Status == http.StatusNotFound
+}
+
+// Unreadable reports whether an error says that a sale's ledger is damaged.
+func Unreadable(err error) bool {
+	problem, ok := errors.AsType[*httpapi.Problem](err)
+	return ok && problem.Code == office.LedgerUnreadable
 }

@@ -111,7 +111,7 @@ func (c Client) call(ctx context.Context, method, path string, body []byte) (*ht
 	for try := 1; ; try++ {
 		response, err := c.callOnce(ctx, method, path, body)
 		problem, ok := errors.AsType[*httpapi.Problem](err)
-		if !ok || problem.Status != http.StatusServiceUnavailable || try == tries || !sleep.For(ctx, time.Duration(try)*500*time.Millisecond) {
+		if !ok || problem.Status != http.StatusServiceUnavailable || Unreadable(err) || try == tries || !sleep.For(ctx, time.Duration(try)*500*time.Millisecond) {
 			return response, err
 		}
 	}

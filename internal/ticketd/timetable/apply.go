@@ -28,6 +28,7 @@ type Report struct {
 	Changed            []string // names
 	Refused            []string // names with reasons, of the sales that could not be created or changed
 	Dropped            []string // sales that an earlier edition of the feed had, and that are now paused
+	Unreadable         []string // names with reasons, of such sales that are damaged or being restored
 	Paused             []string // sales of the timetable that take no orders
 }
 
@@ -47,7 +48,7 @@ func (t *Timetable) Apply(ctx context.Context, server apiclient.Client, from gtf
 			err = report.send(ctx, server, sales, progress)
 		}
 	}
-	for _, names := range [][]string{report.Changed, report.Refused, report.Dropped, report.Paused} {
+	for _, names := range [][]string{report.Changed, report.Refused, report.Dropped, report.Unreadable, report.Paused} {
 		slices.Sort(names)
 	}
 	return report, err

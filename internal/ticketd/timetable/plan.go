@@ -2,6 +2,7 @@
 package timetable
 
 import (
+	"archive/zip"
 	"cmp"
 	"errors"
 	"fmt"
@@ -37,6 +38,10 @@ type Plan struct {
 
 // Load reads a plan file and the feed that it names.
 func Load(path string) (*Timetable, error) {
+	if isFeed(path) {
+		return nil, fmt.Errorf("%s is a feed, not a plan; give a file that names it and says what each train sells, such as:\n\n"+
+			"gtfs: %q\ndays: 15\nsale: {classes: [{name: standard, stock: 100}]}", path, path)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -59,6 +64,15 @@ func Load(path string) (*Timetable, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return t, nil
+}
+
+// isFeed reports whether a path is that of a zip file, or of a feed's folder.
+func isFeed(path string) bool {
+	if archive, err := zip.OpenReader(path); err == nil {
+		return archive.Close() == nil
+	}
+	_, err := os.Stat(filepath.Join(path, "stop_times.txt"))
+	return err == nil
 }
 
 // ReadPlan reads YAML or JSON. Its errors name the line and the field at fault.

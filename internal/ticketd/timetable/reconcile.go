@@ -1,10 +1,12 @@
 package timetable
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,10 +15,6 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/gtfs"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
-
-// maxRetiming is how far the departure of a train that is named after it may
-// move, for it to be still the same train.
-const maxRetiming = time.Hour
 
 const concurrentLookups = 16
 
@@ -35,58 +33,104 @@ func (t *Timetable) namesOn(names []string, from gtfs.Date, days int) map[string
 	return found
 }
 
-// reconcile deals with the sales of an earlier edition of the feed whose names
-// this one lacks. A train that was retimed keeps its sale, and so is renamed in
-// sales: a second would sell its seats again. The others are paused.
+// A reconciler sees to it that a new edition of a feed gives no train a second
+// sale, which would sell its seats again.
+type reconciler struct {
+	*Timetable
+	server apiclient.Client
+	report *Report
+
+	mu         sync.Mutex      // for the lookups
+	existing   map[string]bool // the names of the server's sales
+	own        map[string]*sale.Summary
+	unreadable map[string]error // these sell nothing, but may have tickets
+}
+
+// reconcile gives each train the name of the sale that it has, pauses the sales
+// that are left over, and refuses a new train that may be one of those.
 func (t *Timetable) reconcile(ctx context.Context, server apiclient.Client, sales []Sale, existing map[string]bool, report *Report) error {
-	var fresh []*Sale
-	for i, s := range sales {
-		if !existing[s.Name] && s.Err == nil {
-			fresh = append(fresh, &sales[i])
-		}
-		delete(existing, s.Name)
-	}
-	strays, err := t.ownSales(ctx, server, existing)
+	r := &reconciler{Timetable: t, server: server, report: report, existing: existing, own: map[string]*sale.Summary{}, unreadable: map[string]error{}}
+	trains, err := r.unsettled(ctx, sales)
 	if err != nil {
 		return err
 	}
-	kept := keepRetimed(strays, fresh)
-	for _, s := range strays {
-		if kept[s.Name] || s.Status == sale.StatusCancelled || s.Status == sale.StatusClosed {
-			continue
-		}
-		if _, err := server.ChangeSale(ctx, s.Name, "pause"); err != nil {
-			return err
-		}
-		report.Dropped = append(report.Dropped, s.Name)
+	added, dropped := r.rename(trains)
+	withTickets, err := r.pause(ctx, dropped)
+	if err != nil {
+		return err
+	}
+	for _, s := range sales {
+		delete(r.unreadable, s.Name) // defining it will report it
+	}
+	for name, err := range r.unreadable {
+		report.Unreadable = append(report.Unreadable, name+": "+err.Error())
+	}
+	unreadable := slices.Sorted(maps.Keys(r.unreadable))
+	for _, s := range added {
+		s.Err = r.doubt(s, withTickets[s.Date], unreadable)
 	}
 	return nil
 }
 
-// ownSales returns those of the named sales that this plan could have made.
-func (t *Timetable) ownSales(ctx context.Context, server apiclient.Client, names map[string]bool) ([]sale.Summary, error) {
-	summaries := make([]sale.Summary, len(names))
+// unsettled returns the trains of the services whose names are not those on the
+// server, and looks up those services' sales. As a rule there are few.
+func (r *reconciler) unsettled(ctx context.Context, sales []Sale) (trains []*Sale, err error) {
+	strays, changed := maps.Clone(r.existing), map[service]bool{}
+	for _, s := range sales {
+		if delete(strays, s.Name); !r.existing[s.Name] {
+			changed[serviceOf(&s.Definition)] = true
+		}
+	}
+	if err := r.lookUp(ctx, slices.Collect(maps.Keys(strays))); err != nil {
+		return nil, err
+	}
+	for _, stray := range r.own {
+		changed[serviceOf(&stray.Definition)] = true
+	}
+	var names []string
+	for i, s := range sales {
+		if s.Err == nil && changed[serviceOf(&s.Definition)] {
+			if trains = append(trains, &sales[i]); r.existing[s.Name] {
+				names = append(names, s.Name)
+			}
+		}
+	}
+	err = r.lookUp(ctx, names)
+	// Where a sale tells nothing, its name is all that there is to go by.
+	return slices.DeleteFunc(trains, func(s *Sale) bool { return r.existing[s.Name] && r.own[s.Name] == nil }), err
+}
+
+func (r *reconciler) lookUp(ctx context.Context, names []string) error {
 	lookups, ctx := errgroup.WithContext(ctx)
 	lookups.SetLimit(concurrentLookups)
-	next := 0
-	for name := range names {
-		if !strings.HasPrefix(name, t.Plan.Prefix) {
+	for _, name := range names {
+		if !strings.HasPrefix(name, r.Plan.Prefix) {
 			continue
 		}
-		summary := &summaries[next]
-		next++
 		lookups.Go(func() error {
-			s, err := server.Summary(ctx, name)
-			if err == nil && t.couldHaveMade(s) {
-				*summary = s
-			} else if apiclient.Refused(err) || apiclient.NotFound(err) {
-				return nil
+			s, err := r.server.Summary(ctx, name)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if err == nil && r.couldHaveMade(s) {
+				r.own[name] = &s
 			}
-			return err
+			return r.note(name, err)
 		})
 	}
-	err := lookups.Wait()
-	return slices.DeleteFunc(summaries, func(s sale.Summary) bool { return s.Name == "" }), err
+	return lookups.Wait()
+}
+
+// note takes in an error that concerns one sale alone, and passes on any other.
+func (r *reconciler) note(name string, err error) error {
+	switch {
+	case apiclient.NotFound(err):
+		delete(r.existing, name)
+	case apiclient.Refused(err), apiclient.Unreadable(err):
+		r.unreadable[name] = err
+	default:
+		return err
+	}
+	return nil
 }
 
 func (t *Timetable) couldHaveMade(s sale.Summary) bool {
@@ -95,38 +139,80 @@ func (t *Timetable) couldHaveMade(s sale.Summary) bool {
 		(t.stations[d.Stops[0].Name] || t.stations[d.Stops[len(d.Stops)-1].Name])
 }
 
-// keepRetimed gives fresh sales the names of the strays that they replace, the
-// closest in time first, and returns those names.
-func keepRetimed(strays []sale.Summary, fresh []*Sale) map[string]bool {
-	type service struct{ train, date, origin string }
-	type match struct {
-		old   string
-		fresh *Sale
-		apart time.Duration
+// rename returns the trains that have no sale, and the sales that have no train.
+func (r *reconciler) rename(trains []*Sale) (added []*Sale, dropped []*sale.Summary) {
+	oldRuns := map[service][]*run{}
+	for name, s := range r.own {
+		oldRuns[serviceOf(&s.Definition)] = append(oldRuns[serviceOf(&s.Definition)], newRun(name, &s.Definition))
 	}
-	serviceOf := func(d *sale.Definition) service { return service{d.Train, d.Date, d.Stops[0].Name} }
-	candidates := map[service][]*Sale{}
-	for _, s := range fresh {
-		candidates[serviceOf(&s.Definition)] = append(candidates[serviceOf(&s.Definition)], s)
-	}
-	var matches []match
-	for _, old := range strays {
-		departure := old.Definition.Departure()
-		for _, s := range candidates[serviceOf(&old.Definition)] {
-			// A cancelled train stays so at its own time. One at another time may be its replacement.
-			if apart := s.Departure().Sub(departure).Abs(); apart == 0 || apart <= maxRetiming && old.Status != sale.StatusCancelled {
-				matches = append(matches, match{old.Name, s, apart})
+	for service, trains := range groupBy(trains, func(s *Sale) service { return serviceOf(&s.Definition) }) {
+		if oldRuns[service] == nil {
+			added = append(added, trains...)
+			continue
+		}
+		wanted := make([]*run, len(trains))
+		for i, s := range trains {
+			wanted[i] = newRun(s.Name, &s.Definition)
+		}
+		pairRuns(oldRuns[service], slices.Clone(wanted))
+		for i, s := range trains {
+			if was := wanted[i].pair; was != nil {
+				s.Name = was.name
+			} else {
+				s.Name, added = r.freeName(s), append(added, s)
 			}
 		}
 	}
-	slices.SortFunc(matches, func(a, b match) int {
-		return cmp.Or(cmp.Compare(a.apart, b.apart), strings.Compare(a.old, b.old), strings.Compare(a.fresh.Name, b.fresh.Name))
-	})
-	kept := map[string]bool{}
-	for _, m := range matches {
-		if !kept[m.old] && !kept[m.fresh.Name] {
-			kept[m.old], m.fresh.Name = true, m.old
+	for _, runs := range oldRuns {
+		for _, old := range unpaired(runs) {
+			dropped = append(dropped, r.own[old.name])
 		}
 	}
-	return kept
+	return added, dropped
+}
+
+// freeName numbers a new train whose name another has kept from before it was retimed.
+func (r *reconciler) freeName(s *Sale) string {
+	name := s.Name
+	for n := 2; r.existing[name]; n++ {
+		name = fmt.Sprintf("%s.%d-%s", strings.TrimSuffix(s.Name, "-"+s.Date), n, s.Date)
+	}
+	return name
+}
+
+// pause returns, by date, those of the sales that have tickets once they take no more orders.
+func (r *reconciler) pause(ctx context.Context, dropped []*sale.Summary) (map[string][]*sale.Summary, error) {
+	slices.SortFunc(dropped, func(a, b *sale.Summary) int { return strings.Compare(a.Name, b.Name) })
+	withTickets := map[string][]*sale.Summary{}
+	for _, s := range dropped {
+		if s.Status == sale.StatusCancelled {
+			continue
+		}
+		if s.Status != sale.StatusClosed {
+			if paused, err := r.server.ChangeSale(ctx, s.Name, "pause"); err == nil {
+				s, r.report.Dropped = &paused, append(r.report.Dropped, s.Name)
+			} else if err := r.note(s.Name, err); err != nil {
+				return nil, err
+			}
+		}
+		if slices.ContainsFunc(s.Availability, func(a sale.Availability) bool { return a.Held+a.Sold > 0 }) {
+			withTickets[s.Definition.Date] = append(withTickets[s.Definition.Date], s)
+		}
+	}
+	return withTickets, nil
+}
+
+// doubt says why a new train must wait for an operator, or returns nil.
+func (r *reconciler) doubt(s *Sale, withTickets []*sale.Summary, unreadable []string) error {
+	for _, old := range withTickets {
+		if mayBecome(&old.Definition, &s.Definition) {
+			return fmt.Errorf("it may be the train of sale %s, which has tickets; cancel that sale, or create this one by hand and exchange them", old.Name)
+		}
+	}
+	for _, name := range unreadable {
+		if strings.HasPrefix(name, shortestName(r.Plan.Prefix, s.Train)+"-") && strings.HasSuffix(name, s.Date) {
+			return fmt.Errorf("it may be the train of sale %s, which cannot be read", name)
+		}
+	}
+	return nil
 }
