@@ -9,11 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
+	"github.com/ticketlock/ticketlock/internal/ticketd/index"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
 
 func auditCommand() *cobra.Command {
-	s := storage{acceptLostWrites: true} // it writes nothing
+	s := storage{acceptLostWrites: true} // it writes no entry
+	var discardIndex bool
 	cmd := &cobra.Command{
 		Use:   "audit [SALE...]",
 		Short: "Check ledgers for seats sold twice, repeated numbers and broken limits",
@@ -30,11 +32,17 @@ func auditCommand() *cobra.Command {
 			if err := s.checkHistory(cmd.Context(), store); err != nil {
 				return err
 			}
+			if discardIndex {
+				if err := index.Discard(cmd.Context(), store); err != nil {
+					return err
+				}
+			}
 			return auditStore(cmd.Context(), cmd.OutOrStdout(), store, names)
 		},
 	}
 	s.addFlags(cmd.Flags())
 	fromEnvironment(cmd.Flags())
+	cmd.Flags().BoolVar(&discardIndex, "discard-index", false, "first delete the saved index, which is only a cache; stop the replicas before")
 	return cmd
 }
 
@@ -65,7 +73,15 @@ func auditStore(ctx context.Context, out io.Writer, store ledger.Store, names []
 	if !verdict.Clean() {
 		printVerdict(out, "exchanges", verdict, "between sales")
 	}
-	if !clean || !verdict.Clean() {
+	misindexed, err := index.Verify(ctx, store, names)
+	if err != nil {
+		return err
+	}
+	if len(misindexed) > 0 {
+		fmt.Fprintf(out, "saved index: FAILED (it does not match the ledgers of %d sales, such as %s)\n"+
+			"  Searches and lists may be wrong. Stop the replicas, and run ticketd audit --discard-index.\n", len(misindexed), misindexed[0])
+	}
+	if !clean || !verdict.Clean() || len(misindexed) > 0 {
 		return errors.New("the audit failed")
 	}
 	return nil

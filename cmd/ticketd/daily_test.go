@@ -100,6 +100,11 @@ func TestATimetableIsAppliedDaily(t *testing.T) {
 	apply(0, `{"name":"N-1-2900-01-16",`, "2900-01-15", "--check", "--json")
 	apply(1, "no train runs from 2020-01-01 to 2020-01-02; the feed's calendar is from 2027-01-01", "2020-01-01", "--check")
 
+	writeFile(t, "feed.zip", "PK\x05\x06"+strings.Repeat("\x00", 18))
+	for _, path := range []string{"feed.zip", "plans/feed"} {
+		wantOutput(t, 1, path+" is a feed, not a plan", "timetable", "apply", path)
+	}
+
 	serveHere(t)
 	apply(0, "10 created, 0 changed, 0 unchanged, 0 refused", "2900-01-15")
 	hold(t, "N-1-2900-01-16", `{"quantity":3}`)

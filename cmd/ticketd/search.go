@@ -22,11 +22,10 @@ func searchCommand() *cobra.Command {
 	var alsoFrom, alsoTo []string
 	cmd := reportCommand(&cobra.Command{
 		Use: "search FROM TO [DATE]", Short: "Find the trains between two stations, and their seats left", Args: cobra.RangeArgs(2, 3),
-		Long:    "Find the trains that leave FROM for TO on a local date. The default is today, by this machine's clock.",
+		Long:    "Find the trains that leave FROM for TO on a local date. The default is today at FROM.",
 		Example: "  ticketd search 北京南 上海虹桥 2027-01-15 --also-to 上海",
 	}, access.Reader, func(cmd *cobra.Command, client apiclient.Client, args []string) (httpapi.Journeys, error) {
-		args = append(args, time.Now().Format(time.DateOnly))
-		return client.Search(cmd.Context(), append(alsoFrom, args[0]), append(alsoTo, args[1]), args[2])
+		return client.Search(cmd.Context(), slices.Concat(args[:1], alsoFrom), slices.Concat(args[1:2], alsoTo), args[2:]...)
 	}, printJourneys)
 	cmd.Flags().StringArrayVar(&alsoFrom, "also-from", nil, "another `station` to leave from; may be repeated")
 	cmd.Flags().StringArrayVar(&alsoTo, "also-to", nil, "another `station` to go to; may be repeated")
@@ -35,9 +34,10 @@ func searchCommand() *cobra.Command {
 
 func printJourneys(out io.Writer, found httpapi.Journeys) {
 	if len(found.Journeys) == 0 {
-		fmt.Fprintln(out, "No train makes that journey on that date.")
+		fmt.Fprintf(out, "No train makes that journey on %s.\n", found.Date)
 		return
 	}
+	fmt.Fprintf(out, "Trains on %s:\n", found.Date)
 	fmt.Fprintln(out, "DEPARTS\tARRIVES\tTRAIN\tSTATUS\tSALE\tJOURNEY AND SEATS LEFT")
 	for _, j := range found.Journeys {
 		var seats []string

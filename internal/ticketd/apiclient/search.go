@@ -4,23 +4,22 @@ import (
 	"context"
 	"maps"
 	"net/url"
+	"strings"
+	"time"
 
-	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/httpapi"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
-// Search finds the trains that leave any of some stations on a date, for any of some others.
-func (c Client) Search(ctx context.Context, from, to []string, date string) (httpapi.Journeys, error) {
-	return get[httpapi.Journeys](ctx, c, "/v1/journeys?"+url.Values{"from": from, "to": to, "date": {date}}.Encode())
-}
-
-// Sales lists every sale, archived or not. The server loads none of them for it.
-func (c Client) Sales(ctx context.Context) (sales []catalogue.Listing, err error) {
-	list, err := c.ListSales(ctx, url.Values{"archived": {"true"}, "counts": {"false"}})
-	for _, item := range list.Sales {
-		sales = append(sales, item.Listing)
+// Search finds the trains that leave any of some stations on a date, for any of some
+// others. Without a date it takes today at the first station. The answer names the date.
+func (c Client) Search(ctx context.Context, from, to []string, date ...string) (httpapi.Journeys, error) {
+	found, err := get[httpapi.Journeys](ctx, c, "/v1/journeys?"+url.Values{"from": from, "to": to, "date": date}.Encode())
+	if err == nil && len(date) > 0 {
+		day, _ := sale.ParseDate("date", strings.TrimSpace(date[0])) // the server has read it
+		found.Date = day.Format(time.DateOnly)
 	}
-	return sales, err
+	return found, err
 }
 
 // ListSales takes the parameters of GET /v1/sales. Without a limit it joins all

@@ -221,12 +221,12 @@ func TestScrambledLedgerGivesAnErrorOrAReport(t *testing.T) {
 
 func TestCatalogue(t *testing.T) {
 	listed := func(kind, number int, name string) []byte { return append(uints(1, kind, number), text(name)...) }
-	sound := [][]byte{listed(1, 1, "a"), listed(3, 5, "b"), listed(1, 5, "b"), listed(2, 1, "a")}
+	sound := [][]byte{listed(1, 1, "a"), listed(3, 5, "b"), append(listed(1, 5, "b"), listed(5, 1, "a")[1:]...), listed(1, 1, "a"), listed(2, 1, "a")}
 	c, err := Catalogue(t.Context(), forgery{payloads: sound})
 	if a, _ := c.Lookup("a"); err != nil || !c.Clean() || !a.Archived || c.Sales[1].Ledger() != "sale/00000005/b" {
 		t.Fatalf("report = %+v, %v", c, err)
 	}
-	for _, forged := range [][]byte{listed(1, 1, "c"), listed(1, 6, "a"), listed(1, 0, "c"), listed(2, 1, "b"), listed(1, 5, "b"), listed(3, 5, "c")} {
+	for _, forged := range [][]byte{listed(1, 1, "c"), listed(1, 6, "a"), listed(1, 0, "c"), listed(2, 1, "b"), listed(1, 5, "b"), listed(3, 5, "c"), listed(1, 1, "a"), listed(5, 1, "a")} {
 		if c, err := Catalogue(t.Context(), forgery{payloads: append(sound, forged)}); err != nil || c.Clean() {
 			t.Errorf("with %q: report = %+v, %v", forged, c, err)
 		}

@@ -14,6 +14,8 @@ type Listing struct {
 	Archived  bool   `json:"archived"`
 	Restoring bool   `json:"restoring"` // its ledger may be incomplete
 	Deleted   bool   `json:"deleted"`   // a later sale may have its name
+
+	archiving bool // it is Archived, but may yet return
 }
 
 // Ledger returns the name of the sale's ledger.
@@ -57,21 +59,33 @@ func (c *CatalogueReport) byNumber(number int64) (Listing, bool) {
 }
 
 func (c *CatalogueReport) entry(p *payload) {
-	const named, archived, reserved, deleted = 1, 2, 3, 4
+	for c.listing(p); len(p.rest) > 0 && p.err == nil; {
+		c.listing(p)
+	}
+}
+
+func (c *CatalogueReport) listing(p *payload) {
+	const named, archived, reserved, deleted, archiving, sealed = 1, 2, 3, 4, 5, 6
 	kind := p.byte()
-	sale := Listing{Number: p.uint(), Name: string(p.string()), Archived: kind == archived, Restoring: kind == reserved, Deleted: kind == deleted}
+	sale := Listing{
+		Number: p.uint(), Name: string(p.string()), Restoring: kind == reserved, Deleted: kind == deleted || kind == sealed,
+		Archived: kind == archived || kind == archiving, archiving: kind == archiving,
+	}
+	if kind == sealed {
+		p.uint()
+	}
 	was, known := c.Lookup(sale.Name)
 	switch {
-	case kind < named || kind > deleted || len(p.rest) > 0:
+	case kind < named || kind > sealed:
 		p.fail("it is of an unknown kind")
 	case sale.Number < 1 || sale.Number > 99_999_999:
 		c.find(BrokenLimit, "sale %q has the number %d", sale.Name, sale.Number)
-	case was.Number == sale.Number && (kind == archived || kind == named && was.Restoring):
+	case was.Number == sale.Number && (kind == archived || kind == named && (was.Restoring || was.archiving) || (kind == reserved || kind == archiving) && was.Served()):
 		c.Sales[c.byName[sale.Name]] = sale
-	case was.Number == sale.Number && kind == deleted && !was.Archived:
+	case was.Number == sale.Number && sale.Deleted && !was.Archived:
 		c.Sales[c.byName[sale.Name]] = sale
 		delete(c.byName, sale.Name)
-	case kind == archived:
+	case sale.Archived:
 		c.find(NoSuchThing, "sale %q with number %d is archived, and was never listed", sale.Name, sale.Number)
 	default:
 		if _, numbered := c.byNumber(sale.Number); known && !sale.Deleted || numbered {

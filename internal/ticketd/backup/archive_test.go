@@ -118,3 +118,27 @@ func TestInterruptedArchiveLosesNothing(t *testing.T) {
 		wantSameAudit(t, cleanAudit(t, other, "a"), want)
 	}
 }
+
+func TestAnOrderThatLandsAsTheCatalogueIsMarkedKeepsItsSale(t *testing.T) {
+	for _, interrupted := range []bool{false, true} {
+		s := openShop(t, newSQLite(t), nil)
+		s.sell("a")
+		s.closeSale("a")
+		var order sale.Number
+		_, err := archive(t, hookedStore{s.store, func(call, _ string, _ ledger.Mark) error {
+			if call == "Append" && order.Sale == 0 {
+				order = s.sell("a")
+			} else if call == "Remove" && interrupted {
+				return errors.New("cable pulled")
+			}
+			return nil
+		}}, "a")
+		if interrupted {
+			wantError(t, err, "cable pulled")
+			_, err = archive(t, s.store, "a")
+		}
+		wantError(t, err, "is not closed")
+		openShop(t, s.store, nil).do("a", sale.Refund{Order: order})
+		cleanAudit(t, s.store, "a")
+	}
+}

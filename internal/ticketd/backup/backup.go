@@ -39,8 +39,13 @@ func Write(ctx context.Context, store ledger.Store, w io.Writer, names []string,
 	if err != nil {
 		return nil, err
 	}
+	if len(names) == 0 {
+		if err := s.saveLosses(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for _, listing := range m.listings {
-		if err := s.save(ctx, listing, m.heads[listing.Ledger()]); err != nil {
+		if err := s.save(ctx, listing, m.heads[listing.Ledger()].Position); err != nil {
 			return nil, err
 		}
 	}
@@ -95,6 +100,9 @@ func (s *saver) save(ctx context.Context, listing catalogue.Listing, end int64) 
 	}
 	if err := s.beginSale(listing); err != nil {
 		return err
+	}
+	if listing.Archived && !listing.Archiving && end == 0 {
+		return s.saveArchived(listing)
 	}
 	sale, err := s.copyEntries(ctx, listing, end)
 	switch {
@@ -161,10 +169,14 @@ func (s *saver) saveAbsent(ctx context.Context, was catalogue.Listing, vanished 
 	}
 	switch listing, _ := s.catalogue.OfLedger(was.Ledger()); {
 	case listing.Archived:
-		s.saved = append(s.saved, Sale{Listing: listing})
-		return s.out.write(archivedFrame, nil, nil)
+		return s.saveArchived(listing)
 	case vanished != nil && !listing.Deleted:
 		return vanished
 	}
 	return s.out.write(omittedFrame, nil, nil)
+}
+
+func (s *saver) saveArchived(listing catalogue.Listing) error {
+	s.saved = append(s.saved, Sale{Listing: listing})
+	return s.out.write(archivedFrame, nil, nil)
 }

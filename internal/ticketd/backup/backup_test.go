@@ -173,7 +173,7 @@ func TestInterruptedRestoreSellsNothingAndResumes(t *testing.T) {
 		return nil
 	}}, file), "run the restore again")
 	target.wantRefusal("b", catalogue.SaleRestoring)
-	target.sell("a")
+	target.wantRefusal("a", catalogue.SaleRestoring)
 	if other := target.sell("c"); other.Sale != 3 {
 		t.Fatalf("a new sale has the number %d, want 3", other.Sale)
 	}

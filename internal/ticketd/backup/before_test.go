@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
+	"github.com/ticketlock/ticketlock/internal/ticketd/follow"
+	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -86,5 +89,32 @@ func TestADeletedNumberSurvivesAMove(t *testing.T) {
 		if report, err := audit.Catalogue(t.Context(), s.store); err != nil || !report.Clean() {
 			t.Errorf("the audit of the catalogue: %+v, %v", report, err)
 		}
+	}
+}
+
+func TestArchivingReadsOnlyOldSalesAndPassesOverABadOne(t *testing.T) {
+	s := openShop(t, newSQLite(t), nil)
+	for _, name := range []string{"bad", "gone", "old"} {
+		s.closeSale(name)
+	}
+	s.sell("current")
+	pad(t, s.store, catalogue.Listing{Name: "current", Number: 4}, 1) // so that the index is worth saving
+	_, err := archive(t, s.store, "gone")
+	clustertest.Check(t, err)
+	_, err = s.Stations(t.Context(), "")
+	clustertest.Check(t, err)
+	s.Close()
+	bad := "sale/00000001/bad"
+	clustertest.Check(t, follow.Commit(t.Context(), s.store, time.Minute,
+		ledger.Write{Ledger: bad, After: heads(t, s.store, bad)[0], Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte("rubbish")}}}))
+
+	archived, left, err := ArchiveBefore(t.Context(), hookedStore{s.store, func(call, name string, _ ledger.Mark) error {
+		if strings.HasSuffix(name, "/gone") || call == "Read" && strings.HasSuffix(name, "/current") {
+			t.Errorf("%s of %s", call, name)
+		}
+		return nil
+	}}, time.Now(), filepath.Join(t.TempDir(), "archive"), nil)
+	if err != nil || len(archived) != 1 || len(left) != 1 || !strings.Contains(left[0], "bad, entry 2") {
+		t.Errorf("archived %v, and left %q: %v", archived, left, err)
 	}
 }

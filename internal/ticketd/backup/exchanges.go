@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 
@@ -25,28 +24,33 @@ type halves struct {
 	restored map[int]bool // only the exchanges of these sales count
 
 	mu       sync.Mutex
-	names    map[int]string    // of the sales that have been read whole
-	unpaired map[sale.Link]int // the sale that has the half
+	names    map[int]string            // of the sales that have been read whole
+	began    map[int]int64             // see sale.Began
+	unpaired map[sale.Link]sale.Number // the order whose sale lacks its half
 }
 
-func (h *halves) add(number int, entry []byte) {
-	for _, link := range sale.Links(number, entry) {
-		h.mu.Lock()
-		if _, seen := h.unpaired[link]; seen {
-			delete(h.unpaired, link)
-		} else if h.restored[link.Old.Sale] || h.restored[link.New.Sale] {
-			h.unpaired[link] = number
+func (h *halves) add(number int, position int64, entry []byte) {
+	links := sale.Links(number, entry)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if position == 1 {
+		h.began[number] = sale.Began(entry)
+	}
+	for _, half := range links {
+		if _, seen := h.unpaired[half.Link]; seen {
+			delete(h.unpaired, half.Link)
+		} else if h.restored[number] || h.restored[half.Other.Sale] {
+			h.unpaired[half.Link] = half.Other
 		}
-		h.mu.Unlock()
 	}
 }
 
 // checkExchanges refuses a restore after which two sales of the store would be of
 // different moments, with an exchange between them in only one. Its traveller would
 // have both tickets or neither. A sale that is absent or archived sells nothing, so
-// it may lack its half.
+// it may lack its half. So may one that has only taken the number of an absent sale.
 func (r *restorer) checkExchanges(ctx context.Context, file io.ReadSeeker, restored []Sale) error {
-	h := &halves{restored: map[int]bool{}, names: map[int]string{}, unpaired: map[sale.Link]int{}}
+	h := &halves{restored: map[int]bool{}, names: map[int]string{}, began: map[int]int64{}, unpaired: map[sale.Link]sale.Number{}}
 	for _, s := range restored {
 		if s.Refusal() == nil {
 			h.restored[s.Number], h.names[s.Number] = true, s.Name
@@ -54,20 +58,21 @@ func (r *restorer) checkExchanges(ctx context.Context, file io.ReadSeeker, resto
 	}
 	err := rescan(ctx, file, func(at Sale, e ledger.Entry) error {
 		if h.restored[at.Number] {
-			h.add(at.Number, e.Payload)
+			h.add(at.Number, at.Head.Position, e.Payload)
 		}
 		return nil
 	})
 	if err == nil {
-		err = h.addStored(ctx, r.store, r.catalogue.Page("", math.MaxInt))
+		err = h.addStored(ctx, r.store, r.catalogue.InStore())
 	}
 	if err != nil {
 		return err
 	}
 	split := map[string]bool{}
-	for link, has := range h.unpaired {
-		if lacks, present := h.names[link.Old.Sale+link.New.Sale-has]; present && h.names[has] != "" {
-			split[fmt.Sprintf("sale %q has an exchange with sale %q, which lacks it; restore both from one backup, or into an empty store", h.names[has], lacks)] = true
+	for link, order := range h.unpaired {
+		has, lacks := h.names[link.Old.Sale+link.New.Sale-order.Sale], h.names[order.Sale]
+		if has != "" && lacks != "" && order.Placed >= h.began[order.Sale] {
+			split[fmt.Sprintf("sale %q has an exchange with sale %q, which lacks it; restore both from one backup, or into an empty store", has, lacks)] = true
 		}
 	}
 	for _, text := range slices.Sorted(maps.Keys(split)) {
@@ -92,8 +97,8 @@ func (h *halves) addStored(ctx context.Context, store ledger.Store, listings []c
 				} else if err != nil {
 					return err
 				}
-				for _, e := range page.Entries {
-					h.add(l.Number, e.Payload)
+				for i, e := range page.Entries {
+					h.add(l.Number, page.After.Position+1+int64(i), e.Payload)
 				}
 			}
 			h.mu.Lock()

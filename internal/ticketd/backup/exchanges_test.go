@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -92,6 +93,49 @@ func TestANewSaleMayTakeTheNumberOfAnExchangesAbsentSale(t *testing.T) {
 		t.Fatalf("the new sale has the number %d, and the test needs that of b", number)
 	}
 	wantWholeExchanges(t, target, "a", "c")
+	source.sell("a")
+	clustertest.Check(t, restore(t, target, save(t, source.store), "a"))
+}
+
+func TestAnInterruptedRestoreSellsNoHalfOfAnExchange(t *testing.T) {
+	source, target := openShop(t, newSQLite(t), nil), openShop(t, newSQLite(t), nil)
+	old := source.sell("a")
+	source.sell("b")
+	clustertest.Check(t, restore(t, target.store, save(t, source.store)))
+	target.define("b", train()) // which loads it
+	_, err := source.Exchange(t.Context(), sale.Exchange{Order: old}, "b")
+	clustertest.Check(t, err)
+	file := save(t, source.store)
+
+	wantError(t, restore(t, hookedStore{target.store, func(call, name string, _ ledger.Mark) error {
+		if call == "Append" && name == "sale/00000002/b" {
+			return errors.New("cable pulled")
+		}
+		return nil
+	}}, file), "run the restore again")
+	if b, err := target.Lookup(t.Context(), "b"); err != nil || !b.Restoring {
+		t.Fatalf("b is %+v, %v", b, err)
+	}
+	target.wantRefusal("a", catalogue.SaleRestoring)
+	target.wantRefusal("b", catalogue.SaleRestoring)
+	clustertest.Check(t, restore(t, target.store, file))
+	target.sell("b")
+	wantWholeExchanges(t, target.store, "a", "b")
+}
+
+func TestASaleThatIsSoldAsItsRestoreBeginsStaysOnSale(t *testing.T) {
+	source, target := openShop(t, newSQLite(t), nil), openShop(t, newSQLite(t), nil)
+	source.sell("a")
+	clustertest.Check(t, restore(t, target.store, save(t, source.store)))
+	source.sell("a")
+	var order sale.Number
+	wantError(t, restore(t, hookedStore{target.store, func(call, _ string, _ ledger.Mark) error {
+		if call == "Append" && order.Sale == 0 {
+			order = target.sell("a")
+		}
+		return nil
+	}}, save(t, source.store)), "has entries that the backup's lacks")
+	target.do("a", sale.Refund{Order: order})
 }
 
 func TestTheAuditFindsAnExchangeThatOneSaleLacks(t *testing.T) {

@@ -18,8 +18,12 @@ const (
 	magic       = "ticketd backup\n"
 	fileVersion = 2 // version 1 always has a deadline in a completeFrame
 
-	maxBody = len(ledger.ID{}) + ledger.MaxPayload
+	idSize  = len(ledger.ID{})
+	maxBody = idSize + ledger.MaxPayload
 )
+
+// lossFrame is an entry of the ledger of losses, as in an entryFrame. These come before any sale.
+const lossFrame = 'L'
 
 // Each sale is a saleFrame, its entryFrames, and one of the four that follow.
 const (

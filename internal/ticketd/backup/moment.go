@@ -18,7 +18,7 @@ const headsAtOnce = 256
 // both halves of a commit to two ledgers, such as an exchange, or neither.
 type moment struct {
 	listings []catalogue.Listing
-	heads    map[string]int64 // the last position, by ledger
+	heads    map[string]ledger.Mark // by ledger
 }
 
 // findMoment reads each ledger's head, and then lets the log of changes bring
@@ -36,7 +36,11 @@ func findMoment(ctx context.Context, store ledger.Store, sales *catalogue.Catalo
 			return m, err
 		}
 		if m.heads == nil { // the log has every entry of a sale that is listed later
-			if m.heads, err = readHeads(ctx, store, m.listings); err != nil {
+			inStore := m.listings
+			if len(names) == 0 {
+				inStore = sales.InStore()
+			}
+			if m.heads, err = readHeads(ctx, store, inStore); err != nil {
 				return m, err
 			}
 		}
@@ -47,7 +51,7 @@ func findMoment(ctx context.Context, store ledger.Store, sales *catalogue.Catalo
 	return m, nil
 }
 
-func readHeads(ctx context.Context, store ledger.Store, listings []catalogue.Listing) (map[string]int64, error) {
+func readHeads(ctx context.Context, store ledger.Store, listings []catalogue.Listing) (map[string]ledger.Mark, error) {
 	marks := make([]ledger.Mark, len(listings))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(headsAtOnce)
@@ -60,9 +64,9 @@ func readHeads(ctx context.Context, store ledger.Store, listings []catalogue.Lis
 		})
 	}
 	err := group.Wait()
-	heads := make(map[string]int64, len(listings))
+	heads := make(map[string]ledger.Mark, len(listings))
 	for i, l := range listings {
-		heads[l.Ledger()] = marks[i].Position
+		heads[l.Ledger()] = marks[i]
 	}
 	return heads, err
 }
@@ -74,7 +78,7 @@ func (m moment) catchUp(ctx context.Context, store ledger.Store, cursor ledger.C
 			return cursor, false, err
 		}
 		for _, c := range page.Changes {
-			if m.heads[c.Ledger] = c.Entry.Position; c.Removed {
+			if m.heads[c.Ledger] = c.Entry; c.Removed {
 				delete(m.heads, c.Ledger)
 			}
 			catalogueGrew = catalogueGrew || c.Ledger == catalogue.Ledger

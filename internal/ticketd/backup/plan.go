@@ -36,8 +36,11 @@ func (r *restorer) plan(ctx context.Context, file io.ReadSeeker, sales []Sale) (
 			err = fmt.Errorf("%w: sale %q has the number %d, which in the store belongs to sale %q", ErrExists, s.Name, s.Number, numbered.Name)
 		case nameTaken && !numberTaken:
 			err = fmt.Errorf("%w: the store has another sale named %q", ErrExists, s.Name)
+		case s.Archived && named.Restoring:
+			missing, err = append(missing, s), r.checkEmpty(ctx, s)
 		case !nameTaken || named.Restoring:
 			missing = append(missing, s)
+		case s.Archived: // the store has its name and number
 		default:
 			var head ledger.Mark
 			if head, err = r.storedHead(ctx, s, named); err == nil && head.Position < s.Head.Position {
@@ -58,10 +61,18 @@ func (r *restorer) plan(ctx context.Context, file io.ReadSeeker, sales []Sale) (
 	return missing, refusals
 }
 
+func (r *restorer) checkEmpty(ctx context.Context, s Sale) error {
+	head, err := r.store.Head(ctx, s.Ledger())
+	if head.Position > 0 {
+		return otherRestore(s)
+	}
+	return err
+}
+
 // storedHead returns the head of the store's sale. It fails if that sale is
 // archived, or is as long as the backup's and yet lacks its last entry.
 func (r *restorer) storedHead(ctx context.Context, s Sale, listing catalogue.Listing) (ledger.Mark, error) {
-	if listing.Archived && !s.Archived {
+	if listing.Archived {
 		return ledger.Mark{}, fmt.Errorf("%w: sale %q is archived in this store, so restore it into another", ErrExists, s.Name)
 	}
 	head, err := r.store.Head(ctx, s.Ledger())

@@ -47,6 +47,8 @@ func scan(ctx context.Context, r io.Reader, visit visitor) ([]Sale, error) {
 			return nil, err
 		case kind == endFrame:
 			return sales, in.finish()
+		case kind == lossFrame && len(sales) == 0:
+			continue
 		case kind != saleFrame || len(body) <= 4:
 			return nil, in.damaged()
 		}
@@ -60,7 +62,6 @@ func scan(ctx context.Context, r io.Reader, visit visitor) ([]Sale, error) {
 }
 
 func scanSale(ctx context.Context, in *frameReader, sale *Sale, visit visitor) (kept bool, err error) {
-	const idSize = len(ledger.ID{})
 	for ctx.Err() == nil {
 		kind, body, err := in.read()
 		switch {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
@@ -17,7 +18,7 @@ import (
 // already holds in full.
 //
 // It writes nothing unless the whole file is sound and no sale is in the way.
-// A new sale cannot be bought from until its last entry is in place; after an
+// None of them can be bought from until the last entry of all is in place; after an
 // interruption, the same call carries on where it stopped.
 func Restore(ctx context.Context, store ledger.Store, file io.ReadSeeker, names []string, progress Progress) ([]Sale, error) {
 	sales, err := Verify(ctx, file, names, progress)
@@ -34,8 +35,15 @@ func Restore(ctx context.Context, store ledger.Store, file io.ReadSeeker, names 
 	if sales, err = r.plan(ctx, file, sales); err != nil {
 		return nil, err
 	}
-	err = r.restore(ctx, file, sales)
-	return r.restored, err
+	if len(names) == 0 {
+		if err := restoreLosses(ctx, store, file); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.restore(ctx, file, sales); err != nil {
+		return nil, err
+	}
+	return sales, nil
 }
 
 type restorer struct {
@@ -43,8 +51,7 @@ type restorer struct {
 	catalogue *catalogue.Catalogue
 	progress  Progress
 
-	pending  map[string]Sale
-	restored []Sale
+	pending map[string]Sale
 
 	// These belong to the sale that is being read.
 	batch  ledger.Write
@@ -52,47 +59,53 @@ type restorer struct {
 	replay *sale.Sale // if its deadline is unknown
 }
 
+// restore takes the sales that the store has off sale before it writes to any, and
+// puts all on sale last, so that none is ever sold with half of an exchange.
 func (r *restorer) restore(ctx context.Context, file io.ReadSeeker, sales []Sale) error {
+	var archived, served, onSale []catalogue.Listing
 	for _, s := range sales {
-		var err error
-		switch {
+		switch stored, _ := r.catalogue.Named(s.Name); {
 		case s.Deleted:
-			if err = r.catalogue.Delete(ctx, s.Name, s.Number); err == nil {
-				r.restored = append(r.restored, s)
+			if err := r.catalogue.Delete(ctx, s.Listing); err != nil {
+				return err
 			}
 		case s.Archived:
-			err = r.restoreArchived(ctx, s)
+			archived = append(archived, s.Listing)
 		default:
-			r.pending[s.Name] = s
-		}
-		if err != nil {
-			return err
+			if r.pending[s.Name], served = s, append(served, s.Listing); stored == s.Listing {
+				onSale = append(onSale, stored)
+			}
 		}
 	}
+	if err := r.catalogue.Suspend(ctx, slices.Concat(archived, onSale)...); err != nil {
+		return err
+	}
+	if err := r.catalogue.Archive(ctx, archived...); err != nil {
+		return err
+	}
+	if err := r.copyEntries(ctx, file, onSale); err != nil {
+		return err
+	}
+	return r.catalogue.RegisterAll(ctx, served...)
+}
+
+func (r *restorer) copyEntries(ctx context.Context, file io.ReadSeeker, wereOnSale []catalogue.Listing) error {
 	err := rescan(ctx, file, func(at Sale, e ledger.Entry) error {
-		if s, wanted := r.pending[at.Name]; wanted && s.Number == at.Number {
-			return r.add(ctx, s, at.Head, e)
+		s, wanted := r.pending[at.Name]
+		if !wanted || s.Number != at.Number {
+			return nil
 		}
-		return nil
+		err := r.add(ctx, s, at.Head, e)
+		if (errors.Is(err, ErrExists) || errors.Is(err, ledger.ErrConflict)) && slices.Contains(wereOnSale, s.Listing) {
+			// A replica wrote to it before it learned of the restore, and that order stands.
+			return errors.Join(forked(s.Name), r.catalogue.Register(ctx, s.Name, s.Number))
+		}
+		return err
 	})
 	if err == nil && len(r.pending) > 0 {
 		return errors.New("the backup changed while it was being restored")
 	}
 	return err
-}
-
-func (r *restorer) restoreArchived(ctx context.Context, s Sale) error {
-	if err := r.begin(ctx, s); err != nil {
-		return err
-	}
-	if r.batch.After.Position > 0 {
-		return otherRestore(s)
-	}
-	if err := r.catalogue.Archive(ctx, s.Listing); err != nil {
-		return err
-	}
-	r.restored = append(r.restored, s)
-	return nil
 }
 
 // add takes the entries of a sale one by one.
@@ -172,10 +185,6 @@ func (r *restorer) finish(ctx context.Context, s Sale) error {
 	if _, err := r.store.Read(ctx, s.Ledger(), s.Head, 1); err != nil {
 		return err
 	}
-	if err := r.catalogue.Register(ctx, s.Name, s.Number); err != nil {
-		return err
-	}
 	delete(r.pending, s.Name)
-	r.restored = append(r.restored, s)
 	return nil
 }

@@ -4,9 +4,12 @@
 package catalogue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,13 +31,14 @@ type Catalogue struct {
 	writer   chan struct{} // has one slot, so that a replica does not race itself
 
 	// These are guarded by follower.State.
-	byName   map[string]Listing
-	byNumber map[int]string
-	deleted  []Listing      // in the order of their deletion
-	retired  map[int]string // the names that those had, by number
-	highest  int
-	names    []string // sorted and rid of deleted ones only when a page is wanted, so that loading takes linear time
-	untidy   bool
+	byName    map[string]Listing // but for those on the shelf
+	byNumber  map[int]string
+	shelf     shelf
+	withdrawn []Listing       // see Withdrawn
+	retired   map[int]Listing // the deleted sales
+	highest   int
+	names     []string // those of byName, sorted; nil after a change, until a page is wanted
+	broken    error    // of an entry that was applied in part
 }
 
 // Open returns a store's catalogue, which it has not read yet.
@@ -42,61 +46,104 @@ func Open(store ledger.Store) *Catalogue { return OpenWithTimeout(store, follow.
 
 // OpenWithTimeout is like Open, with a limit on the wait for each answer of the store.
 func OpenWithTimeout(store ledger.Store, timeout time.Duration) *Catalogue {
-	c := &Catalogue{writer: make(chan struct{}, 1), byName: map[string]Listing{}, byNumber: map[int]string{}, retired: map[int]string{}}
+	c := &Catalogue{writer: make(chan struct{}, 1), byName: map[string]Listing{}, byNumber: map[int]string{}, retired: map[int]Listing{}}
 	c.follower = follow.New(store, Ledger, timeout, c.apply)
 	return c
 }
 
 func (c *Catalogue) apply(payload []byte) error {
-	l, err := decodeListing(payload)
-	if err != nil {
-		return err
+	listings, err := decodeListings(payload)
+	if err != nil || c.broken != nil {
+		return cmp.Or(c.broken, err)
 	}
-	if err := c.admits(l); err != nil {
-		return errors.New(err.Error()) // not wrapped: a Refusal would blame the reader
+	for _, l := range listings {
+		before := c.named(l.Name)
+		if err := c.admits(before, l); err != nil {
+			c.broken = errors.New(err.Error()) // not wrapped: a Refusal would blame the reader
+			return c.broken
+		}
+		c.put(before, l)
 	}
-	if c.highest = max(c.highest, l.Number); l.Deleted {
-		c.retire(l)
-		return nil
-	}
-	if _, known := c.byName[l.Name]; !known {
-		c.names, c.untidy = append(c.names, l.Name), true
-	}
-	c.byName[l.Name], c.byNumber[l.Number] = l, l.Name
 	return nil
 }
 
-func (c *Catalogue) retire(l Listing) {
-	c.deleted, c.retired[l.Number] = append(c.deleted, l), l.Name
-	if c.byName[l.Name].Number == l.Number {
+// put takes in a listing, given the one that its name had.
+func (c *Catalogue) put(before, l Listing) {
+	c.highest = max(c.highest, l.Number)
+	if l.Deleted || l.Restoring && before.Number != 0 {
+		c.withdrawn = append(c.withdrawn, l)
+	}
+	switch {
+	case l.Deleted:
+		c.retired[l.Number] = l
+	case l.kind() != kindArchived:
+		if c.byName[l.Name] = l; before.Number == 0 {
+			c.byNumber[l.Number], c.names = l.Name, nil
+		}
+		return
+	case before != l:
+		c.shelf.add(l)
+	}
+	if before.Number == l.Number {
 		delete(c.byName, l.Name)
 		delete(c.byNumber, l.Number)
-		c.untidy = true
+		c.names = nil
 	}
 }
 
-// admits says why l cannot be the next entry, or returns nil.
-func (c *Catalogue) admits(l Listing) error {
-	before, named := c.byName[l.Name]
-	other, numbered := c.byNumber[l.Number]
-	_, retired := c.retired[l.Number]
+// admits says why l cannot follow the listing that its name has, or returns nil.
+func (c *Catalogue) admits(before, l Listing) error {
+	taken := func(format string, args ...any) error {
+		return sale.Refusal{Code: SaleExists, Detail: fmt.Sprintf(format, args...)}
+	}
 	switch {
-	case retired:
-		return sale.Refusal{Code: SaleExists, Detail: fmt.Sprintf("number %d belongs to a sale that was deleted", l.Number)}
-	case l.Archived && !named:
+	case c.retired[l.Number].Deleted:
+		return taken("number %d belongs to a sale that was deleted", l.Number)
+	case l.Archived && before.Number == 0:
 		return sale.NotFound(l.Name)
 	case l.Number < 1 || l.Number > sale.MaxSaleNumber:
 		return sale.Refusal{Code: sale.Invalid, Detail: fmt.Sprintf("a sale's number must be from 1 to %d", sale.MaxSaleNumber)}
-	case before.Number == l.Number && (l.Archived || before.Restoring || l.Deleted && !before.Archived):
+	case before.Number == l.Number && mayFollow(before, l):
 		return nil
-	case l.Deleted && !numbered: // a restore keeps the number from being used again
+	}
+	switch other := c.numbered(l.Number); {
+	case l.Deleted && other.Number == 0: // a restore keeps the number from being used again
 		return nil
-	case named:
-		return sale.Refusal{Code: SaleExists, Detail: fmt.Sprintf("the name %q belongs to sale number %d", l.Name, before.Number)}
-	case numbered:
-		return sale.Refusal{Code: SaleExists, Detail: fmt.Sprintf("number %d belongs to sale %q", l.Number, other)}
+	case before.Number != 0:
+		return nameTaken(before)
+	case other.Number != 0:
+		return taken("number %d belongs to sale %q", l.Number, other.Name)
 	}
 	return nil
+}
+
+// mayFollow reports whether one sale can go from one listing to another.
+func mayFollow(before, l Listing) bool {
+	switch l.kind() {
+	case kindListed:
+		return before.Restoring || before.Archiving
+	case kindArchiving:
+		return before.kind() == kindListed
+	case kindArchived:
+		return true
+	}
+	return !before.Archived
+}
+
+// named and numbered return the zero Listing for a sale that there is not. The caller holds State.
+func (c *Catalogue) named(name string) Listing {
+	l, found := c.byName[name]
+	if !found {
+		_, l = c.shelf.find(name)
+	}
+	return l
+}
+
+func (c *Catalogue) numbered(number int) Listing {
+	if name, found := c.byNumber[number]; found {
+		return c.byName[name]
+	}
+	return c.shelf.numbered(number)
 }
 
 // Refresh reads what the catalogue's ledger has gained.
@@ -109,16 +156,16 @@ func (c *Catalogue) Head() ledger.Mark { return c.follower.Head() }
 func (c *Catalogue) Named(name string) (Listing, bool) {
 	c.follower.State.RLock()
 	defer c.follower.State.RUnlock()
-	listing, ok := c.byName[name]
-	return listing, ok
+	listing := c.named(name)
+	return listing, listing.Number != 0
 }
 
 // Numbered returns the sale that has a number.
 func (c *Catalogue) Numbered(number int) (Listing, bool) {
 	c.follower.State.RLock()
 	defer c.follower.State.RUnlock()
-	listing, ok := c.byName[c.byNumber[number]]
-	return listing, ok
+	listing := c.numbered(number)
+	return listing, listing.Number != 0
 }
 
 // OfLedger returns the sale that a ledger belongs to, even one that was deleted.
@@ -127,40 +174,53 @@ func (c *Catalogue) OfLedger(name string) (Listing, bool) {
 	number, _ := strconv.Atoi(digits)
 	c.follower.State.RLock()
 	defer c.follower.State.RUnlock()
-	listing := c.byName[c.byNumber[number]]
-	if was, retired := c.retired[number]; retired {
-		listing = Listing{Name: was, Number: number, Deleted: true}
-	}
+	listing := cmp.Or(c.retired[number], c.numbered(number))
 	if listing.Ledger() != name {
 		return Listing{}, false
 	}
 	return listing, true
 }
 
-// Deleted returns the sales that were deleted, earliest first. The list only
-// ever grows. Do not modify it.
-func (c *Catalogue) Deleted() []Listing {
+// Withdrawn returns, earliest first, a listing for each time that a sale was
+// deleted, or taken off sale for a restore. The list only ever grows. Do not modify it.
+func (c *Catalogue) Withdrawn() []Listing {
 	c.follower.State.RLock()
 	defer c.follower.State.RUnlock()
-	return slices.Clip(c.deleted)
+	return slices.Clip(c.withdrawn)
 }
 
-// Page lists the first limit sales whose names sort after the given one.
-func (c *Catalogue) Page(after string, limit int) []Listing {
+// Deleted returns the sales that were deleted, earliest first.
+func (c *Catalogue) Deleted() []Listing {
+	return slices.DeleteFunc(slices.Clone(c.Withdrawn()), func(l Listing) bool { return !l.Deleted })
+}
+
+// InStore lists by name the sales that may have a ledger. Its cost does not depend
+// on how many have been archived.
+func (c *Catalogue) InStore() []Listing {
 	c.follower.State.Lock()
 	defer c.follower.State.Unlock()
-	if c.untidy {
-		slices.Sort(c.names)
-		c.names = slices.DeleteFunc(slices.Compact(c.names), func(name string) bool { return c.byName[name].Number == 0 })
-		c.untidy = false
+	return c.pageInStore("", math.MaxInt)
+}
+
+func (c *Catalogue) pageInStore(after string, limit int) []Listing {
+	if c.names == nil {
+		c.names = slices.Sorted(maps.Keys(c.byName))
 	}
-	start, found := slices.BinarySearch(c.names, after)
-	if found {
-		start++
-	}
-	listings := make([]Listing, min(limit, len(c.names)-start))
+	return pageOf(c.names, c.named, after, limit)
+}
+
+// Page lists the first limit sales, archived or not, whose names sort after the given one.
+func (c *Catalogue) Page(after string, limit int) []Listing {
+	c.follower.State.Lock()
+	inStore, archived := c.pageInStore(after, limit), c.shelf.page(after, limit)
+	c.follower.State.Unlock()
+	listings := make([]Listing, min(limit, len(inStore)+len(archived)))
 	for i := range listings {
-		listings[i] = c.byName[c.names[start+i]]
+		if len(archived) == 0 || len(inStore) > 0 && inStore[0].Name < archived[0].Name {
+			listings[i], inStore = inStore[0], inStore[1:]
+		} else {
+			listings[i], archived = archived[0], archived[1:]
+		}
 	}
 	return listings
 }

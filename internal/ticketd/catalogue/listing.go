@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strings"
 
@@ -17,6 +18,8 @@ const (
 	kindArchived  = 2
 	kindRestoring = 3
 	kindDeleted   = 4
+	kindArchiving = 5
+	kindSealed    = 6 // deleted, and Listing.Seal follows
 )
 
 // Codes that the catalogue adds to those of a sale.Refusal.
@@ -33,6 +36,10 @@ type Listing struct {
 	Archived  bool   `json:"archived,omitempty"`
 	Restoring bool   `json:"restoring,omitempty" doc:"A restore has reserved the name and number, and has not finished"`
 	Deleted   bool   `json:"-"` // the name is free again, and only the number stays taken
+	// Archiving goes with Archived while the ledger may still be in the store, and the sale may yet return.
+	Archiving bool `json:"-"`
+	// Seal is the position of a deleted sale's entry that did nothing but prepare the deletion, or 0.
+	Seal int64 `json:"-"`
 }
 
 // Refusal says why the sale cannot be served, or returns nil.
@@ -69,38 +76,66 @@ func CheckName(name string) error {
 	return nil
 }
 
-func encodeListing(l Listing) []byte {
-	b := []byte{catalogueVersion, kindListed}
-	switch {
-	case l.Deleted:
-		b[1] = kindDeleted
-	case l.Archived:
-		b[1] = kindArchived
-	case l.Restoring:
-		b[1] = kindRestoring
+// encodeListings returns an entry. It has many listings, so that a catalogue of millions is quick to read.
+func encodeListings(listings []Listing) []byte {
+	b := []byte{catalogueVersion}
+	for _, l := range listings {
+		b = binary.AppendUvarint(binary.AppendUvarint(append(b, l.kind()), uint64(l.Number)), uint64(len(l.Name)))
+		if b = append(b, l.Name...); l.kind() == kindSealed {
+			b = binary.AppendUvarint(b, uint64(l.Seal))
+		}
 	}
-	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(l.Number)), uint64(len(l.Name)))
-	return append(b, l.Name...)
+	return b
 }
 
-func decodeListing(b []byte) (Listing, error) {
+func (l Listing) kind() byte {
+	switch {
+	case l.Deleted && l.Seal > 0:
+		return kindSealed
+	case l.Deleted:
+		return kindDeleted
+	case l.Archiving:
+		return kindArchiving
+	case l.Archived:
+		return kindArchived
+	case l.Restoring:
+		return kindRestoring
+	}
+	return kindListed
+}
+
+var errMalformed = errors.New("the entry is malformed")
+
+func decodeListings(b []byte) (listings []Listing, err error) {
 	if len(b) > 0 && b[0] > catalogueVersion {
-		return Listing{}, fmt.Errorf("%w: version %d", sale.ErrNewerFormat, b[0])
+		return nil, fmt.Errorf("%w: version %d", sale.ErrNewerFormat, b[0])
 	}
-	malformed := errors.New("the entry is malformed")
-	if len(b) < 2 || b[0] != catalogueVersion || b[1] < kindListed || b[1] > kindDeleted {
-		return Listing{}, malformed
+	if len(b) < 2 || b[0] != catalogueVersion {
+		return nil, errMalformed
 	}
-	number, n := binary.Uvarint(b[2:])
-	if number < 1 || number > sale.MaxSaleNumber {
-		return Listing{}, malformed
+	// upTo reads a number from 1 to a limit, or else returns 0.
+	upTo := func(limit int64) int64 {
+		v, n := binary.Uvarint(b)
+		if v < 1 || v > uint64(limit) {
+			err = errMalformed
+			return 0
+		}
+		b = b[n:]
+		return int64(v)
 	}
-	size, m := binary.Uvarint(b[2+n:])
-	if size == 0 || size != uint64(len(b[2+n+m:])) {
-		return Listing{}, malformed
+	for b = b[1:]; len(b) > 0 && err == nil; {
+		kind, number, size := upTo(kindSealed), upTo(sale.MaxSaleNumber), upTo(maxSaleName)
+		if size > int64(len(b)) {
+			return nil, errMalformed
+		}
+		l := Listing{
+			Name: string(b[:size]), Number: int(number), Restoring: kind == kindRestoring, Deleted: kind == kindDeleted || kind == kindSealed,
+			Archived: kind == kindArchived || kind == kindArchiving, Archiving: kind == kindArchiving,
+		}
+		if b = b[size:]; kind == kindSealed {
+			l.Seal = upTo(math.MaxInt64)
+		}
+		listings = append(listings, l)
 	}
-	return Listing{
-		Name: string(b[2+n+m:]), Number: int(number),
-		Archived: b[1] == kindArchived, Restoring: b[1] == kindRestoring, Deleted: b[1] == kindDeleted,
-	}, nil
+	return listings, err
 }

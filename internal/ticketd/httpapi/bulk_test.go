@@ -101,3 +101,17 @@ func TestADeletedSaleFreesItsNameButNotItsNumber(t *testing.T) {
 		t.Errorf("the feed has %q, want %q", got, want)
 	}
 }
+
+func TestAReaderThatKeepsUpSeesNoGapBeforeADeletion(t *testing.T) {
+	s := start(t)
+	s.want(201, "PUT /v1/sales/other", trainSale)
+	s.want(201, "POST /v1/sales/other/orders", "")
+	_, latest := s.allEvents("latest", 1)
+	s.want(200, "DELETE /v1/sales/train", "")
+	s.want(200, "POST /v1/sales/other/cancel", `{"reason":"snow"}`) // which ends an order, and so must not pass unnoticed
+	s.want(200, "DELETE /v1/sales/other", "")
+	want := []string{"train1 sale.deleted", "other2 sale.gap", "other2 sale.deleted"}
+	if got, _ := s.allEvents(latest, 100); !slices.Equal(got, want) {
+		t.Errorf("the feed has %q, want %q", got, want)
+	}
+}

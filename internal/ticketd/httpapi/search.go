@@ -13,6 +13,7 @@ import (
 
 // Journeys is the answer to a search.
 type Journeys struct {
+	Date     string           `json:"date,omitempty" doc:"The day that was searched, if the request gave none"`
 	Journeys []office.Journey `json:"journeys" nullable:"false" doc:"By departure"`
 }
 
@@ -35,15 +36,22 @@ var searchBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 func (a *API) search(c *call, in *struct {
 	From []string `query:"from" required:"true" doc:"Repeat it for several stations"`
 	To   []string `query:"to" required:"true" doc:"Likewise"`
-	Date string   `query:"date" required:"true" example:"2027-01-15" doc:"The local day of leaving from"`
-}) (Journeys, error) {
+	Date string   `query:"date" example:"2027-01-15" doc:"The local day of leaving from. Default: today there"`
+}) (_ Journeys, err error) {
+	opening := `{"journeys":[`
+	if in.Date == "" {
+		if in.Date, err = a.office.Today(c.ctx, "from", in.From[0]); err != nil {
+			return Journeys{}, err
+		}
+		opening = `{"date":"` + in.Date + `","journeys":[`
+	}
 	journeys, err := a.office.Search(c.ctx, office.Query{From: in.From, To: in.To, Date: in.Date})
 	if err != nil {
 		return Journeys{}, err
 	}
 	buffer, _ := searchBuffers.Get().(*[64 << 10]byte)
 	defer searchBuffers.Put(buffer)
-	text := buffer[:copy(buffer[:], `{"journeys":[`)]
+	text := buffer[:copy(buffer[:], opening)]
 	for i, j := range journeys {
 		text = append(appendComma(text, i), j.JSON()...)
 	}

@@ -45,9 +45,9 @@ type Index struct {
 	lines    map[lineKey][]*line
 	stations map[string]*station // by name
 
-	edits   atomic.Int64 // counts changes to the set of cards, and to their definitions
-	unsaved atomic.Int64 // see Unsaved
-	listed  atomic.Pointer[listed]
+	edits                      atomic.Int64 // counts changes to the set of cards, and to their definitions
+	unsaved                    atomic.Int64 // see Unsaved
+	listed, listedWithArchived atomic.Pointer[listed]
 }
 
 // A Card is one sale's part of an index.
@@ -79,6 +79,16 @@ type Version struct{ edits, catalogue int64 }
 
 // Version returns the index's. Call it before the Find that it is to vouch for.
 func (x *Index) Version() Version { return Version{x.edits.Load(), x.catalogue.Head().Position} }
+
+// State returns that of a sale's card, or the zero State if it has none.
+func (x *Index) State(listing catalogue.Listing) *State {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if card := x.cards[listing.Ledger()]; card != nil {
+		return card.State()
+	}
+	return &State{}
+}
 
 // Follow takes the next change of the log. It may be given changes again.
 func (x *Index) Follow(c ledger.Change) {

@@ -70,20 +70,28 @@ type row struct {
 	card *Card // nil if the ledger is empty
 }
 
-func (x *Index) rows() []row {
-	version := x.Version()
-	if known := x.listed.Load(); known != nil && known.version == version {
+// rows leaves out, unless they are wanted, the archived sales, which may be millions.
+func (x *Index) rows(archived bool) []row {
+	version, kept, list := x.Version(), &x.listed, x.catalogue.InStore
+	if archived {
+		kept, list = &x.listedWithArchived, func() []catalogue.Listing { return x.catalogue.Page("", math.MaxInt) }
+	}
+	if known := kept.Load(); known != nil && known.version == version {
 		return known.rows
 	}
-	listings := x.catalogue.Page("", math.MaxInt)
+	x.listedWithArchived.Store(nil) // it is outdated too, and large
+	listings := list()
 	rows := make([]row, len(listings))
 	for i, listing := range listings {
+		if rows[i].Listing = listing; listing.Archived && !listing.Archiving {
+			continue
+		}
 		name := listing.Ledger()
 		x.mu.RLock() // for each row, so that the log never waits for them all
-		rows[i] = row{listing, x.cards[name]}
+		rows[i].card = x.cards[name]
 		x.mu.RUnlock()
 	}
-	x.listed.Store(&listed{version, rows})
+	kept.Store(&listed{version, rows})
 	return rows
 }
 
@@ -110,7 +118,7 @@ func (x *Index) List(f Filter, now time.Time) (Page, error) {
 	}
 	page := Page{Sales: []Item{}, Totals: Totals{ByStatus: map[sale.Status]int{}}}
 	var earlier, later bool
-	rows := x.rows()
+	rows := x.rows(f.Archived || f.Status == StatusArchived)
 	walk := slices.All(rows)
 	if f.Before != "" {
 		walk = slices.Backward(rows)

@@ -6,7 +6,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
-	"math"
+	"slices"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
@@ -42,19 +42,21 @@ func Open(ctx context.Context, store ledger.Store, timeout time.Duration, sales 
 		store: store, timeout: timeout, catalogue: sales,
 		cards: map[string]*Card{}, behind: map[*Card]int64{}, lines: map[lineKey][]*line{}, stations: map[string]*station{},
 	}
-	for _, listing := range sales.Page("", math.MaxInt) {
+	for _, listing := range sales.InStore() {
 		name := listing.Ledger()
 		if last := head(name); last.Position > 0 {
 			x.behind[x.card(name)] = last.Position
 		}
 	}
-	saved := x.readSaved(ctx)
-	for _, s := range saved.Cards {
+	if len(x.cards) == 0 {
+		return x
+	}
+	saved, _ := readSaved(ctx, store, timeout) // the ledgers will do instead
+	for _, s := range saved {
 		card := x.cards[s.Ledger]
-		if card == nil || s.Line >= len(saved.Lines) {
+		if card == nil {
 			continue
 		}
-		s.Outline.Line = saved.Lines[s.Line]
 		if x.set(card, &State{Outline: s.Outline, Mark: s.Mark}); s.Mark == head(s.Ledger) {
 			delete(x.behind, card)
 		}
@@ -62,17 +64,20 @@ func Open(ctx context.Context, store ledger.Store, timeout time.Duration, sales 
 	return x
 }
 
-func (x *Index) readSaved(ctx context.Context) (saved savedIndex) {
-	if len(x.cards) == 0 {
-		return saved
-	}
-	ctx, cancel := context.WithTimeout(ctx, x.timeout)
+// readSaved returns the cards with their lines, and none of a copy that it cannot decode.
+func readSaved(ctx context.Context, store ledger.Store, timeout time.Duration) ([]savedCard, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	snapshot, err := x.store.Snapshot(ctx, catalogue.Ledger)
+	var saved savedIndex
+	snapshot, err := store.Snapshot(ctx, catalogue.Ledger)
 	if err != nil || gob.NewDecoder(flate.NewReader(bytes.NewReader(snapshot.Data))).Decode(&saved) != nil || saved.Format != savedFormat {
-		return savedIndex{}
+		return nil, err
 	}
-	return saved
+	cards := slices.DeleteFunc(saved.Cards, func(s savedCard) bool { return s.Line < 0 || s.Line >= len(saved.Lines) })
+	for i, s := range cards {
+		cards[i].Outline.Line = saved.Lines[s.Line]
+	}
+	return cards, nil
 }
 
 // Unsaved estimates the bytes of ledgers that a Save would spare the next Open and CatchUp.
@@ -97,7 +102,7 @@ func (x *Index) Save(ctx context.Context) error {
 
 func (x *Index) toSave() savedIndex {
 	saved, numbers := savedIndex{Format: savedFormat}, map[*sale.Line]int{}
-	for _, row := range x.rows() { // by name, which compresses best
+	for _, row := range x.rows(false) { // by name, which compresses best
 		if row.card == nil {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -63,24 +64,41 @@ func (x *Index) Station(field, name string) (string, error) {
 	return "", sale.Refusal{Code: sale.UnknownStop, Field: field, Detail: detail}
 }
 
-// nearNames puts first the names that contain the wanted one or are part of it,
-// and then those that differ from it, or whose beginning does, in a few letters.
+// Today returns the date at a station, whose name must be exact. If its trains keep
+// the times of different zones, that is the earliest of their dates.
+func (x *Index) Today(station string, now time.Time) (date string) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if s := x.stations[station]; s != nil {
+		for l := range s.lines {
+			if day := now.In(l.zone).Format(time.DateOnly); date == "" || day < date {
+				date = day
+			}
+		}
+	}
+	return date
+}
+
+// nearNames returns the names that contain the wanted one, are part of it, or begin
+// with it but for a few letters. Those that take the fewest corrections come first.
 func nearNames(stations []*station, wanted string) (names []string) {
 	type candidate struct {
-		name     string
-		distance int
+		name            string
+		toPart, toWhole int
 	}
 	var near []candidate
 	letters := []rune(wanted)
 	for _, s := range stations {
-		if wanted != "" && (strings.Contains(s.folded, wanted) || strings.Contains(wanted, s.folded)) {
-			near = append(near, candidate{s.name, 0})
-		} else if d := distanceToPrefix(letters, []rune(s.folded)); d <= (len(letters)+1)/3 {
-			near = append(near, candidate{s.name, d})
+		toPrefix, toWhole := distances(letters, []rune(s.folded))
+		switch {
+		case wanted != "" && strings.Contains(s.folded, wanted):
+			near = append(near, candidate{s.name, 0, toWhole})
+		case toPrefix <= (len(letters)+1)/3 || strings.Contains(wanted, s.folded):
+			near = append(near, candidate{s.name, toPrefix, toWhole})
 		}
 	}
 	slices.SortFunc(near, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(len(a.name), len(b.name)), cmp.Compare(a.name, b.name))
+		return cmp.Or(cmp.Compare(a.toPart, b.toPart), cmp.Compare(a.toWhole, b.toWhole), cmp.Compare(a.name, b.name))
 	})
 	for _, c := range near[:min(len(near), maxSuggestions)] {
 		names = append(names, c.name)
@@ -88,8 +106,8 @@ func nearNames(stations []*station, wanted string) (names []string) {
 	return names
 }
 
-// distanceToPrefix counts the letters to add, drop or replace so that typed begins name.
-func distanceToPrefix(typed, name []rune) int {
+// distances counts the letters to add, drop or replace so that typed begins name, and so that it is name.
+func distances(typed, name []rune) (toPrefix, toWhole int) {
 	row := make([]int, len(name)+1) // from what has been read of typed, to each prefix of name
 	for j := range row {
 		row[j] = j
@@ -104,5 +122,5 @@ func distanceToPrefix(typed, name []rune) int {
 			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
 		}
 	}
-	return slices.Min(row)
+	return slices.Min(row), row[len(name)]
 }

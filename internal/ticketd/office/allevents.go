@@ -24,7 +24,7 @@ const (
 const (
 	// feedBytesPerEvent sizes a read of the log by the events that are wanted.
 	feedBytesPerEvent = 1 << 10
-	// feedReads bounds the reads for a page, while the log has only changes that are no events.
+	// feedReads bounds the reads for a page that has an event, while the log has changes that are none.
 	feedReads = 16
 )
 
@@ -32,7 +32,7 @@ const (
 type Feed struct {
 	Events []Event
 	Next   string // the cursor to go on from
-	More   bool   // the store had further changes. The page may still be empty
+	More   bool   // the store had further changes. Never set on an empty page
 }
 
 // AllEvents returns up to limit events of all sales that follow a cursor, as
@@ -45,7 +45,7 @@ func (o *Office) AllEvents(ctx context.Context, after string, limit int) (Feed, 
 		return Feed{}, err
 	}
 	more := true
-	for reads := 0; more && !r.full() && reads < feedReads; reads++ {
+	for reads := 0; more && !r.full() && (reads < feedReads || len(r.events) == 0); reads++ {
 		if more, err = r.read(ctx); err != nil {
 			return Feed{}, o.env.failure(ctx, err)
 		}
@@ -215,6 +215,9 @@ func (r *feedReader) gap(ctx context.Context, h *history, c ledger.Change) ([]sa
 	}
 	if !listing.Archived && !listing.Deleted {
 		return nil, &Failure{LedgerUnreadable, fmt.Errorf("entry %d of sale %q is damaged or missing", c.Entry.Position, listing.Name)}
+	}
+	if c.Entry.Position == listing.Seal { // EventDeleted will say all that this entry did
+		return nil, nil
 	}
 	r.gaps[c.Ledger] = true
 	return r.ownNotice(EventGap, listing), nil

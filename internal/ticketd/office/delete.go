@@ -26,7 +26,7 @@ func (o *Office) Delete(ctx context.Context, name string) (catalogue.Listing, er
 	if listing, err = h.seal(ctx, name); err != nil {
 		return listing, o.explain(ctx, name, err)
 	}
-	if err = h.catalogue.Delete(o.env.ctx, listing.Name, listing.Number); err == nil {
+	if err = h.catalogue.Delete(o.env.ctx, listing); err == nil {
 		_, err = h.removeLedger(listing)
 	}
 	return listing, o.env.failure(ctx, err)
@@ -53,8 +53,22 @@ func (h *history) seal(ctx context.Context, name string) (catalogue.Listing, err
 	if listing.Archived {
 		return listing, listing.Refusal()
 	}
-	_, err = d.submit(ctx, sale.Seal{})
+	before := d.follower.Head()
+	out, err := d.submit(ctx, sale.Seal{})
+	if err == nil && out.Changed && d.onlyCancels(ctx, before) {
+		listing.Seal = before.Position + 1
+	}
 	return listing, err
+}
+
+// onlyCancels reports whether the entry after a mark is known to do nothing but cancel the sale.
+func (d *desk) onlyCancels(ctx context.Context, after ledger.Mark) bool {
+	page, err := d.follower.Read(ctx, after, 1)
+	if err != nil || len(page.Entries) == 0 {
+		return false
+	}
+	notices, more, err := sale.New(d.name, 0).Notices(page.Entries[0].Payload, 0, 1)
+	return err == nil && !more && len(notices) == 1 && notices[0].Type == "sale.cancelled"
 }
 
 func (h *history) removeLedger(listing catalogue.Listing) (existed bool, err error) {
@@ -70,10 +84,10 @@ func (h *history) removeLedger(listing catalogue.Listing) (existed bool, err err
 	}
 }
 
-// dropDeleted drops the desks of the sales that have been deleted since the last
-// call, since their names may now be other sales'. It belongs to the reader of the log.
+// dropDeleted drops the desks of the sales that have been withdrawn since the last
+// call: their names may now be other sales', or their ledgers incomplete. It belongs to the reader of the log.
 func (h *history) dropDeleted() {
-	deleted := h.catalogue.Deleted()
+	deleted := h.catalogue.Withdrawn()
 	for _, l := range deleted[h.deletions:] {
 		h.inventories.forget(l.Name)
 		if d := h.desk(l.Name); d != nil && d.follower.Name() == l.Ledger() {

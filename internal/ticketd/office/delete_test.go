@@ -31,7 +31,7 @@ func TestAnotherReplicaSellsTheSaleThatTookADeletedName(t *testing.T) {
 func TestARepeatFinishesAnInterruptedDeletion(t *testing.T) {
 	s := newScene(t, 1, counted(1))
 	s.must(s.offices[0], sale.Seal{})
-	check(t, catalogue.Open(s.store).Delete(t.Context(), show, 1))
+	check(t, catalogue.Open(s.store).Delete(t.Context(), catalogue.Listing{Name: show, Number: 1}))
 	restarted := s.start(Options{})
 	_, err := restarted.Delete(t.Context(), show)
 	check(t, err)

@@ -1,9 +1,11 @@
 package office
 
 import (
+	"fmt"
 	"reflect"
 	"testing"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
@@ -55,5 +57,24 @@ func TestACursorOfFormat1StillWorks(t *testing.T) {
 	// Position 0, no id, and one event to skip.
 	if events, _ := s.readFeed("AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAQ", 10); len(events) != 1 || events[0].Type != "order.held" {
 		t.Fatalf("events = %+v", events)
+	}
+}
+
+func TestAPageOfAllEventsIsEmptyOnlyAtTheEnd(t *testing.T) {
+	s := newScene(t, 1, counted(5))
+	start, err := s.offices[0].AllEvents(t.Context(), Latest, 1)
+	check(t, err)
+	sales := catalogue.Open(s.store)
+	for read := range feedReads + 1 {
+		var names []string
+		for i := range feedBytesPerEvent / 4 {
+			names = append(names, fmt.Sprint(read, "-", i))
+		}
+		_, err := sales.EnterAll(t.Context(), names)
+		check(t, err)
+	}
+	s.must(s.offices[0], sale.Pause{})
+	if page, err := s.offices[0].AllEvents(t.Context(), start.Next, 1); err != nil || len(page.Events) != 1 {
+		t.Errorf("the page is %+v, %v", page, err)
 	}
 }

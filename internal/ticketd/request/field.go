@@ -140,8 +140,12 @@ func (f *Field) set(v reflect.Value, text string) error {
 		return f.checkEmpty()
 	case !utf8.ValidString(text) || strings.Contains(text, "\uFFFD"): // which a broken JSON escape becomes
 		return invalid("", "must be UTF-8 text")
-	case len(f.enum) > 0 && !slices.Contains(f.enum, text):
-		return invalid("", "%.40q is not one of: %s", text, strings.Join(f.enum, ", "))
+	case len(f.enum) > 0:
+		i := slices.IndexFunc(f.enum, func(value string) bool { return strings.EqualFold(value, text) })
+		if i < 0 {
+			return invalid("", "%.40q is not one of: %s", text, strings.Join(f.enum, ", "))
+		}
+		text = f.enum[i]
 	}
 	if v.Kind() == reflect.Slice {
 		v = appendZero(v)

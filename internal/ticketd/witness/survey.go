@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -115,15 +114,12 @@ func (s *survey) loss() error {
 
 // readHeads returns the last entry of every sale that has one.
 func (in inspector) readHeads(ctx context.Context) (map[string]head, error) {
-	listings, err := in.catalogue.Sales(ctx, "", math.MaxInt)
-	if err != nil {
+	if err := in.catalogue.Refresh(ctx); err != nil {
 		return nil, err
 	}
 	var names []string
-	for _, listing := range listings {
-		if !listing.Archived {
-			names = append(names, listing.Ledger())
-		}
+	for _, listing := range in.catalogue.InStore() {
+		names = append(names, listing.Ledger())
 	}
 	return in.collect(ctx, names, func(ctx context.Context, name string) (head, error) {
 		mark, err := in.store.Head(ctx, name)
