@@ -11,19 +11,24 @@ import (
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
-// Each comment in the story's commands is text that the command above it prints.
-func TestTheTravellersStoryRunsAsTheGuideTellsIt(t *testing.T) {
+// guideCommands returns the commands under a heading of the guide, and lets a shell find ticketd.
+func guideCommands(t *testing.T, heading string) (script string) {
 	clustertest.Find(t, "curl", "curl")
 	t.Setenv("PATH", filepath.Dir(clustertest.Build(t, "cmd/ticketd"))+string(os.PathListSeparator)+os.Getenv("PATH"))
 	t.Setenv("no_proxy", "127.0.0.1")
 	guide, err := os.ReadFile("../../docs/selling.md")
 	clustertest.Check(t, err)
-	_, story, _ := strings.Cut(string(guide), "\n## A traveller's story\n")
-	story, _, _ = strings.Cut(story, "\n## ")
-	var script string
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(story, -1) {
+	_, section, _ := strings.Cut(string(guide), "\n## "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
 		script += block[1]
 	}
+	return script
+}
+
+// Each comment in the story's commands is text that the command above it prints.
+func TestTheTravellersStoryRunsAsTheGuideTellsIt(t *testing.T) {
+	script := guideCommands(t, "A traveller's story")
 	const separator = "\n-----\n"
 	comments := regexp.MustCompile(`(?m)(^# .*\n)+`)
 	inEmptyDirectory(t)
