@@ -103,5 +103,5 @@ func (a actor) sell(ctx context.Context, locks *lock.Client, log *slog.Logger) e
 	if err != nil {
 		return err
 	}
-	return httpapi.New(sales, httpapi.Options{Keys: access.Keys{Admin: []string{rig.AdminKey}}, Log: log}).Serve(ctx, listener)
+	return httpapi.New(sales, httpapi.Options{Keys: access.Keys{Admin: []string{rig.AdminKey}}, Log: log}).Serve(ctx, a.Bug.Listener(listener))
 }

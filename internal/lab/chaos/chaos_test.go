@@ -72,6 +72,7 @@ func TestPlantedBugIsCaughtAndItsHistorySaved(t *testing.T) {
 		{plant.NoPositionCheck, "redis", "reset", 1, check.LedgerUnsound},
 		{plant.EarlyAnswer, "embedded", "replica-kill", 1, check.OrderLost},
 		{plant.TwoStep, "embedded", "replica-kill", 1, check.NotOneTicket},
+		{plant.WrongSeat, "embedded", "replica-kill", 1, check.LedgerUnsound},
 	} {
 		t.Run(string(tc.bug), func(t *testing.T) {
 			t.Parallel()

@@ -83,7 +83,7 @@ func (e *episode) seller(name string) (rig.Seller, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.Bug.InStore() {
+	if e.Bug.InSeller() {
 		return func(addr string) cluster.Command {
 			return actor{Lock: lock, Lease: e.lease, Bug: e.Bug, Listen: addr, Store: store}.command(e.Ticketlab)
 		}, nil

@@ -28,13 +28,15 @@ const (
 	EarlyAnswer Bug = "early-answer"
 	// TwoStep changes the two sales of an exchange one after the other.
 	TwoStep Bug = "two-step"
+	// WrongSeat names another seat in the feed than the one that was sold.
+	WrongSeat Bug = "wrong-seat"
 )
 
 // Bugs lists them all.
-func Bugs() []Bug { return []Bug{LateLoss, NoPositionCheck, EarlyAnswer, TwoStep} }
+func Bugs() []Bug { return []Bug{LateLoss, NoPositionCheck, EarlyAnswer, TwoStep, WrongSeat} }
 
-// InStore reports whether the bug is one that [Bug.Store] plants.
-func (b Bug) InStore() bool { return b == NoPositionCheck || b == EarlyAnswer || b == TwoStep }
+// InSeller reports whether the bug is one that [Bug.Store] or [Bug.Listener] plants.
+func (b Bug) InSeller() bool { return b != "" && b != LateLoss }
 
 // Store returns the store with the bug in it.
 func (b Bug) Store(store ledger.Store) ledger.Store {

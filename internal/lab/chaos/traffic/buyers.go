@@ -21,9 +21,10 @@ const (
 	stops      = "ABCD"
 	holdFor    = 3 * time.Second
 	seated     = 10
+	seatRow    = "ABC|DF"
 	standing   = 6
 	definition = `{"hold":"%v", "stops":[{"name":"A"},{"name":"B"},{"name":"C"},{"name":"D"}], "classes":[
-		{"name":"seated","cars":[{"name":"1","seats":%d,"row":"ABC|DF"}]}, {"name":"standing","stock":%d}]}`
+		{"name":"seated","cars":[{"name":"1","seats":%d,"row":"` + seatRow + `"}]}, {"name":"standing","stock":%d}]}`
 )
 
 const (

@@ -20,13 +20,14 @@ const copyPage = 97
 type feedEvent struct {
 	Type, Sale, Order, Buyer, Class string
 	Quantity                        int
-	Tickets                         []struct{}
+	Tickets                         []struct{ Seat string }
 }
 
 // A copiedOrder is an order as the feed and a ledger must agree on it.
 type copiedOrder struct {
 	Sale, State, Buyer, Class string
 	Quantity, Returned        int
+	Seats                     string // by ticket, as seatNames writes them
 }
 
 // A feedCopy has the orders of all sales, by number.
@@ -43,6 +44,12 @@ func (c feedCopy) add(e feedEvent) bool {
 		o = copiedOrder{Sale: e.Sale, Buyer: e.Buyer, Class: e.Class, Quantity: e.Quantity}
 	}
 	fits := known || kind == "held" || kind == "waiting"
+	if kind == "held" || kind == "moved" {
+		o.Seats = ""
+		for _, t := range e.Tickets {
+			o.Seats = strings.TrimSpace(o.Seats + " " + t.Seat)
+		}
+	}
 	switch kind {
 	case "waiting", "held", "confirmed", "cancelled", "expired":
 		fits, o.State = fits && o.State != kind, kind
@@ -53,6 +60,15 @@ func (c feedCopy) add(e feedEvent) bool {
 	}
 	c[e.Order] = o
 	return fits
+}
+
+// seatNames names seats of the campaign's only car, which are counted from 0.
+func seatNames(seats []int) string {
+	letters, names := strings.ReplaceAll(seatRow, "|", ""), make([]string, len(seats))
+	for i, seat := range seats {
+		names[i] = fmt.Sprintf("%d%c", 1+seat/len(letters), letters[seat%len(letters)])
+	}
+	return strings.Join(names, " ")
 }
 
 // copyFromFeed reads the feed of all sales, each page from the next replica.
@@ -98,7 +114,7 @@ func (c *Crowd) compareFeed(ctx context.Context, store ledger.Store, catalogue *
 			return nil, err
 		}
 		for o := range report.All() {
-			if want := (copiedOrder{listing.Name, o.State, o.Buyer, o.Class, o.Quantity, o.Refunded}); copied[o.Number] != want {
+			if want := (copiedOrder{listing.Name, o.State, o.Buyer, o.Class, o.Quantity, o.Refunded, seatNames(o.Seats)}); copied[o.Number] != want {
 				findings = append(findings, fmt.Sprintf("order %s is %+v by the feed, and %+v by its ledger", o.Number, copied[o.Number], want))
 			}
 			delete(copied, o.Number)
