@@ -21,8 +21,8 @@ import org.apache.curator.retry.ExponentialBackoffRetry;
 
 /**
  * The crowd of crowd.go on Curator's InterProcessMutex, or on its InterProcessMultiLock if TOGETHER
- * is not 0. The arguments are ZOOKEEPER CLIENTS WORKERS NAMING SECTION_MS TOGETHER, and each line
- * "LABEL MILLISECONDS" on standard input runs one round.
+ * is not 0. The argument is ZooKeeper's address, and each line on standard input runs one round:
+ * LABEL MILLISECONDS CLIENTS WORKERS NAMING SECTION_MS TOGETHER.
  */
 public class CuratorLocks {
   static final int HOT_NAMES = 1000;
@@ -34,27 +34,34 @@ public class CuratorLocks {
   static int together;
 
   public static void main(String[] args) throws Exception {
-    for (int i = 0; i < Integer.parseInt(args[1]); i++) {
-      CuratorFramework client = CuratorFrameworkFactory.newClient(args[0], 10000, 5000, new ExponentialBackoffRetry(100, 3));
-      client.start();
-      client.blockUntilConnected();
-      clients.add(client);
-    }
-    int workers = clients.size() * Integer.parseInt(args[2]);
-    naming = args[3];
-    sectionMillis = Long.parseLong(args[4]);
-    together = Integer.parseInt(args[5]);
-    inside = new AtomicIntegerArray(Math.max(HOT_NAMES, workers));
-    ExecutorService pool = Executors.newFixedThreadPool(workers);
+    ExecutorService pool = Executors.newCachedThreadPool();
     try (BufferedReader in = new BufferedReader(new InputStreamReader(System.in))) {
       for (String line; (line = in.readLine()) != null; ) {
         String[] words = line.split(" ");
+        connect(args[0], Integer.parseInt(words[2]));
+        int workers = clients.size() * Integer.parseInt(words[3]);
+        naming = words[4];
+        sectionMillis = Long.parseLong(words[5]);
+        together = Integer.parseInt(words[6]);
+        inside = new AtomicIntegerArray(Math.max(HOT_NAMES, workers));
         round(pool, workers, words[0], Long.parseLong(words[1]));
       }
     } catch (Exception e) {
       e.printStackTrace();
     }
     System.exit(1);
+  }
+
+  static void connect(String address, int wanted) throws InterruptedException {
+    while (clients.size() > wanted) {
+      clients.remove(clients.size() - 1).close();
+    }
+    while (clients.size() < wanted) {
+      CuratorFramework client = CuratorFrameworkFactory.newClient(address, 10000, 5000, new ExponentialBackoffRetry(100, 3));
+      client.start();
+      client.blockUntilConnected();
+      clients.add(client);
+    }
   }
 
   static void round(ExecutorService pool, int workers, String label, long millis) throws Exception {

@@ -22,8 +22,12 @@ type Workload struct {
 	About string
 	Unit  string // what a rate counts, such as "tickets"
 
+	// Stage, if set, lets workloads that follow each other with the same stage
+	// share one cluster. Only the first of them then needs its whole warm-up.
+	Stage string
+
 	// Start starts the servers and returns the contenders, ours first. The
-	// cluster is closed when the workload is over.
+	// cluster is closed when the workload is over, or the last of its stage.
 	Start func(context.Context, Env) ([]Contender, error)
 }
 
@@ -59,6 +63,9 @@ type Sample struct {
 
 // jvmWarmUp is how long JVMs that share two cores need to reach their full speed.
 const jvmWarmUp = 30 * time.Second
+
+// laterWarmUp is the most that a contender gets on a stage that is warm, for the code that is new to its workload.
+const laterWarmUp = 8 * time.Second
 
 // Workloads returns every workload.
 func Workloads() []Workload {
@@ -121,9 +128,12 @@ func Run(ctx context.Context, workloads []Workload, config Config) (Report, erro
 		return result, err
 	}
 	var errs []error
+	var current stage
+	defer current.clear()
 	for i, w := range workloads {
 		fmt.Fprintf(config.Progress, "[%d/%d] %s\n", i+1, len(workloads), w.Name)
-		if results, err := config.measure(ctx, w); err != nil {
+		if results, err := config.measure(ctx, &current, w); err != nil {
+			current.clear()
 			errs = append(errs, fmt.Errorf("%s: %w", w.Name, err))
 		} else {
 			result.Workloads = append(result.Workloads, Comparison{Name: w.Name, About: w.About, Unit: w.Unit, Results: results})
@@ -135,13 +145,36 @@ func Run(ctx context.Context, workloads []Workload, config Config) (Report, erro
 	return result, errors.Join(errs...)
 }
 
-func (c Config) measure(ctx context.Context, w Workload) ([]Result, error) {
-	servers, err := cluster.New()
+// stage is the cluster of the latest workload.
+type stage struct {
+	name    string
+	cluster *cluster.Cluster
+}
+
+// set makes the stage ready for a workload, and reports whether it was kept from the last.
+func (s *stage) set(w Workload) (warm bool, err error) {
+	if w.Stage != "" && w.Stage == s.name {
+		return true, nil
+	}
+	s.clear()
+	s.name = w.Stage
+	s.cluster, err = cluster.New()
+	return false, err
+}
+
+func (s *stage) clear() {
+	if s.cluster != nil {
+		s.cluster.Close()
+	}
+	*s = stage{}
+}
+
+func (c Config) measure(ctx context.Context, on *stage, w Workload) ([]Result, error) {
+	warm, err := on.set(w)
 	if err != nil {
 		return nil, err
 	}
-	defer servers.Close()
-	contenders, err := w.Start(ctx, Env{Cluster: servers, Ticketlab: c.Ticketlab, GTFS: c.GTFS})
+	contenders, err := w.Start(ctx, Env{Cluster: on.cluster, Ticketlab: c.Ticketlab, GTFS: c.GTFS})
 	for _, contender := range contenders {
 		if contender.Close != nil {
 			defer contender.Close()
@@ -151,7 +184,11 @@ func (c Config) measure(ctx context.Context, w Workload) ([]Result, error) {
 		return nil, err
 	}
 	for _, contender := range contenders {
-		if _, err := c.round(ctx, "warm-up", contender, max(time.Second, contender.WarmUp)); err != nil {
+		warmUp := max(time.Second, contender.WarmUp)
+		if warm {
+			warmUp = min(warmUp, laterWarmUp)
+		}
+		if _, err := c.round(ctx, "warm-up", contender, warmUp); err != nil {
 			return nil, err
 		}
 	}

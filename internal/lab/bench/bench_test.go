@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/lab/rig"
+	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 )
 
@@ -65,6 +66,26 @@ func TestRoundsTakeTurnsAndAFailedWorkloadIsLeftOut(t *testing.T) {
 	}
 	if a := report.Workloads[0].Results[0]; a.Rate != 40 || a.Slowest != 30 || a.Fastest != 90 || a.Worst != 90 {
 		t.Errorf("result = %+v, want the median and range without the warm-up", a)
+	}
+}
+
+func TestWorkloadsOfOneStageWarmUpOnce(t *testing.T) {
+	var warmUps []time.Duration
+	clusters := make(map[*cluster.Cluster]bool)
+	on := func(stage string) Workload {
+		return Workload{Stage: stage, Start: func(_ context.Context, env Env) ([]Contender, error) {
+			clusters[env.Cluster] = true
+			return []Contender{{WarmUp: jvmWarmUp, Round: func(_ context.Context, d time.Duration) (Sample, error) {
+				if d > time.Second {
+					warmUps = append(warmUps, d)
+				}
+				return Sample{Rate: 1}, nil
+			}}}, nil
+		}}
+	}
+	_, err := Run(t.Context(), []Workload{on("a"), on("a"), on(""), on(""), on("a")}, Config{Rounds: 1, Duration: time.Second, Progress: io.Discard})
+	if want := []time.Duration{jvmWarmUp, laterWarmUp, jvmWarmUp, jvmWarmUp, jvmWarmUp}; err != nil || len(clusters) != 4 || !slices.Equal(warmUps, want) {
+		t.Errorf("%d clusters, with warm-ups of %v (%v); want 4, with %v", len(clusters), warmUps, err, want)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 // A lockServer is the server of a locking workload, and the peers that compete there.
 type lockServer struct {
 	about string
+	stage string // see [Workload.Stage]
 	// warmUp is how long the server needs to reach full speed on requests that only we send.
 	warmUp time.Duration
 	// start returns our URL for the server, and the peers.
@@ -41,11 +42,11 @@ func lockingWorkloads() []Workload {
 	return []Workload{
 		zk.workload("zk/one-name", packed),
 		zk.workload("zk/name-each", spread),
-		zk.workload("zk/new-names", passing),
 		zk.workload("zk/1x1", lone),
 		zk.workload("zk/8x1", apart),
 		zk.workload("zk/multi-3", crowd{clients: 1, workers: 1, names: oneName, together: 3}),
 		zk.workload("zk/multi-100", crowd{clients: 1, workers: 1, names: oneName, together: 100}),
+		zk.workload("zk/new-names", passing), // last, since the server goes on reaping what Curator leaves
 		etcd.workload("etcd/one-name", packed),
 		etcd.workload("etcd/name-each", spread),
 		etcd.workload("etcd/1x1", lone),
@@ -74,7 +75,7 @@ func lockingWorkloads() []Workload {
 }
 
 func (s lockServer) workload(name string, c crowd) Workload {
-	return Workload{Name: name, About: fmt.Sprintf("%s; %s", s.about, c), Unit: "holds", Start: func(ctx context.Context, env Env) ([]Contender, error) {
+	return Workload{Name: name, About: fmt.Sprintf("%s; %s", s.about, c), Unit: "holds", Stage: s.stage, Start: func(ctx context.Context, env Env) ([]Contender, error) {
 		url, peers, err := s.start(ctx, env, c)
 		if err != nil {
 			return peers, err

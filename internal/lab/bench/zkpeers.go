@@ -3,12 +3,10 @@ package bench
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"io"
 	"log"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -25,26 +23,19 @@ const ourRoot = "/ours"
 
 // zooKeeperServer has this many servers, behind a link with this delay each way if it is not 0.
 func zooKeeperServer(about string, servers int, delay time.Duration) lockServer {
-	return lockServer{about: about, warmUp: jvmWarmUp, awaitTidy: awaitTidyZooKeeper, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
-		ensemble, err := env.Cluster.ZooKeeper(ctx, cluster.ZooKeeperOptions{Servers: servers, Optimize: true})
-		if err != nil {
-			return "", nil, err
-		}
-		addr := ensemble.Addr()
-		if delay > 0 {
-			link, err := env.Cluster.Link(addr)
-			if err != nil {
+	var jvms zooKeeperStage
+	return lockServer{about: about, stage: about, warmUp: jvmWarmUp, awaitTidy: awaitTidyZooKeeper, start: func(ctx context.Context, env Env, c crowd) (string, []Contender, error) {
+		if jvms.cluster != env.Cluster {
+			if err := jvms.start(ctx, env.Cluster, servers, delay); err != nil {
 				return "", nil, err
 			}
-			link.Delay(delay)
-			addr = link.Addr
 		}
-		curator, noCurator := curatorContender(ctx, env, addr, c)
+		addr, curator := jvms.addr, jvms.curatorContender(c)
 		if c.together > 0 { // only Curator has such a recipe
-			return "zk://" + addr + ourRoot, []Contender{curator}, noCurator
+			return "zk://" + addr + ourRoot, []Contender{curator}, nil
 		}
-		goZK, noGoZK := zooKeeperContender("go-zookeeper", addr, c, goZooKeeperLock)
-		peers, err := []Contender{curator, goZK}, errors.Join(noCurator, noGoZK)
+		goZK, err := zooKeeperContender("go-zookeeper", addr, c, goZooKeeperLock)
+		peers := []Contender{curator, goZK}
 		if c.clients*c.workers == 1 && err == nil {
 			var bare Contender
 			bare, err = zooKeeperContender("create+delete", addr, c, bareWrites)
@@ -104,19 +95,43 @@ func bareWrites(conn *zk.Conn, _ string, section func()) error {
 	return conn.Delete(path, -1)
 }
 
-func curatorContender(ctx context.Context, env Env, addr string, c crowd) (Contender, error) {
-	java, err := env.Cluster.Java(ctx, "CuratorLocks", curatorLocksSource)
+// zooKeeperStage is the JVMs that the workloads of one cluster share, so that they warm up once.
+type zooKeeperStage struct {
+	cluster *cluster.Cluster
+	addr    string
+	curator *cluster.Process
+	rounds  int
+}
+
+func (z *zooKeeperStage) start(ctx context.Context, on *cluster.Cluster, servers int, delay time.Duration) error {
+	ensemble, err := on.ZooKeeper(ctx, cluster.ZooKeeperOptions{Servers: servers, Optimize: true})
 	if err != nil {
-		return Contender{}, err
+		return err
+	}
+	z.cluster, z.addr = on, ensemble.Addr()
+	if delay > 0 {
+		link, err := on.Link(z.addr)
+		if err != nil {
+			return err
+		}
+		link.Delay(delay)
+		z.addr = link.Addr
+	}
+	java, err := on.Java(ctx, "CuratorLocks", curatorLocksSource)
+	if err != nil {
+		return err
 	}
 	java.Optimize = true
-	process, err := env.Cluster.Start(ctx, java.Command(addr, strconv.Itoa(c.clients), strconv.Itoa(c.workers),
-		string(c.names), strconv.FormatInt(c.section.Milliseconds(), 10), strconv.Itoa(c.together)))
-	rounds := 0
+	z.curator, err = on.Start(ctx, java.Command(z.addr))
+	return err
+}
+
+func (z *zooKeeperStage) curatorContender(c crowd) Contender {
 	return Contender{Name: "Curator", WarmUp: jvmWarmUp, Round: func(ctx context.Context, d time.Duration) (Sample, error) {
-		rounds++
-		label := fmt.Sprintf("round-%d", rounds)
-		if err := process.Send(fmt.Sprint(label, " ", d.Milliseconds())); err != nil {
+		z.rounds++
+		process, label := z.curator, fmt.Sprintf("round-%d", z.rounds)
+		order := fmt.Sprintf("%s %d %d %d %s %d %d", label, d.Milliseconds(), c.clients, c.workers, c.names, c.section.Milliseconds(), c.together)
+		if err := process.Send(order); err != nil {
 			return Sample{}, err
 		}
 		if err := process.AwaitOutput(ctx, label+" over"); err != nil {
@@ -126,5 +141,5 @@ func curatorContender(ctx context.Context, env Env, addr string, c crowd) (Conte
 		s := Sample{LeastShare: new(0.0)}
 		_, err := fmt.Sscan(figures, &s.Rate, &s.P50, &s.P99, &s.Worst, s.LeastShare)
 		return s, err
-	}}, err
+	}}
 }
