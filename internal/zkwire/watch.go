@@ -1,6 +1,9 @@
 package zkwire
 
-import "context"
+import (
+	"context"
+	"sync/atomic"
+)
 
 // watchKind is what a watch is set on, as in ZooKeeper's WatcherType.
 type watchKind int32
@@ -37,6 +40,8 @@ type Watch struct {
 	conn  *conn
 	key   watchKey
 	users int // guarded by the connection's mutex
+
+	created atomic.Bool
 }
 
 // firedWatch returns a watch that was never set.
@@ -49,6 +54,9 @@ func firedWatch() *Watch {
 
 // Standing reports whether the watch has yet to fire. A nil watch does not stand.
 func (w *Watch) Standing() bool { return w != nil && w.fired.Err() == nil }
+
+// SawCreation reports whether the watch has fired because its node was created.
+func (w *Watch) SawCreation() bool { return w.created.Load() }
 
 // Release gives up one request's share of the watch. When nobody has a share,
 // the watch is removed from the server. One that has fired, or is nil, needs no release.
@@ -111,6 +119,9 @@ func (c *conn) share(op *Op) *Watch {
 
 // notify fires the watches that an event is for. It needs the mutex.
 func (c *conn) notify(change eventType, path string) {
+	if w := c.watches[watchKey{path, onData}]; w != nil && change == nodeCreated {
+		w.created.Store(true)
+	}
 	if change == nodeCreated || change == dataChanged || change == nodeDeleted {
 		c.fire(watchKey{path, onData})
 	}

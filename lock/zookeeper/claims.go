@@ -21,6 +21,7 @@ type claim struct {
 	// the answer or a list of the session's nodes tells.
 	node   node
 	serial int64
+	first  bool          // nobody is ahead of it
 	alone  bool          // nobody was ahead of it, and nobody behind when it last looked
 	watch  *zkwire.Watch // while it stands, the node has been neither deleted nor broken
 }

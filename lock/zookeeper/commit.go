@@ -22,6 +22,7 @@ type step struct {
 
 	newParent  bool          // a Join whose parent is not known to exist
 	withParent bool          // a Leave that deletes the parent too
+	withBaton  bool          // a Leave that tells its successor that nobody is ahead
 	watch      *zkwire.Watch // on the parent, and standing before a Leave was sent
 }
 
@@ -67,6 +68,7 @@ func (l *lease) plan(changes []driver.Change, outcomes []driver.Outcome) []*step
 		case driver.Leave:
 			// Most names that are used once, such as an order's, are never used again.
 			s.withParent, s.watch = p.made && p.joins == 1 && s.claim.alone, p.watch
+			s.withBaton = s.claim.passesBaton()
 		}
 	}
 	return steps
@@ -144,7 +146,7 @@ func (l *lease) sendApart(ctx context.Context, steps []*step) {
 	var requests []zkwire.Op
 	counts := make([]int, len(steps))
 	for i, s := range steps {
-		s.withParent = false
+		s.withParent, s.withBaton = false, false
 		own := []zkwire.Op{atomically(l.appendWrites(nil, s))}
 		if s.Op == driver.Join {
 			own = l.withAncestors(own[0])
@@ -165,6 +167,10 @@ func (l *lease) appendWrites(writes []zkwire.Op, s *step) []zkwire.Op {
 	dir := s.claim.parent.path
 	if s.Op == driver.Join {
 		return append(writes, zkwire.Create(dir+"/"+nodePrefix(s.ID, s.Shape), s.Note, zkwire.EphemeralSequential, l.acl))
+	}
+	if s.withBaton {
+		baton := batonPath(dir, s.ID)
+		writes = append(writes, zkwire.Create(baton, nil, zkwire.Persistent, l.acl), zkwire.Delete(baton, zkwire.AnyVersion))
 	}
 	writes = append(writes, zkwire.Delete(dir+"/"+s.node.Key, zkwire.AnyVersion))
 	switch {

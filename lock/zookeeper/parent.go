@@ -31,6 +31,9 @@ type parent struct {
 	// next sequence, nobody has joined since, and it holds without a listing.
 	vacantAt    int64
 	vacantWatch *zkwire.Watch
+	// The last of our claims to list the queue and find a predecessor, and that predecessor.
+	follower *claim
+	followed node
 }
 
 // parentAt needs the mutex.

@@ -34,6 +34,9 @@ func (l *lease) Ahead(ctx context.Context, name, id string) ([]driver.Claim, err
 		listing := l.fresh(ctx, zkwire.Children(dir))
 		return claimsOf(parseQueue(listing.Names)), translate(unless(listing.Err, zkwire.ErrNoNode))
 	}
+	if l.hasBaton(id) {
+		return nil, nil
+	}
 	listing := l.session.Do(ctx, zkwire.Children(dir))
 	queue, err := l.withSemaphore(ctx, dir, listing)
 	mine := slices.IndexFunc(queue, func(n node) bool { return n.id == id })
@@ -43,6 +46,7 @@ func (l *lease) Ahead(ctx context.Context, name, id string) ([]driver.Claim, err
 	if err := unlike(queue, queue[mine]); err != nil {
 		return nil, err
 	}
+	l.seenBehind(id, queue[:mine])
 	if len(queue) == 1 && !slices.Contains(listing.Names, leasesChild) {
 		l.seenAlone(ctx, id)
 	}
@@ -55,6 +59,19 @@ func claimsOf(queue []node) []driver.Claim {
 		claims[i] = n.Claim
 	}
 	return claims
+}
+
+// seenBehind takes note of the nodes that a listing showed ahead of our claim.
+func (l *lease) seenBehind(id string, ahead []node) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch c := l.claims[id]; {
+	case c == nil:
+	case len(ahead) == 0:
+		c.first = true
+	default:
+		c.parent.follower, c.parent.followed = c, ahead[len(ahead)-1]
+	}
 }
 
 // seenAlone takes note of a listing that showed just our claim. If that is not
@@ -84,6 +101,11 @@ func (l *lease) Await(ctx context.Context, name string, claims []driver.Claim) e
 		return translate(l.awaitCandidate(ctx, dir))
 	}
 	defer l.countAwait(dir)()
+	if len(claims) == 1 {
+		if c, own, before := l.follower(dir, claims[0].Key); c != nil {
+			return l.awaitBaton(ctx, c, own, before)
+		}
+	}
 	var watches []*zkwire.Watch
 	var reads []zkwire.Op
 	for _, c := range claims {
