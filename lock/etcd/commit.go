@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -25,7 +26,7 @@ type step struct {
 }
 
 // Commit sends the changes as one transaction, or as a few if they are many.
-// A Join lists its queue in the same transaction.
+// A Join lists the claims ahead in the same transaction, just before it adds its own.
 func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Outcome {
 	l.writing <- struct{}{} // a move ends with its renewal, which has a shorter time limit than a Commit
 	defer func() { <-l.writing }()
@@ -56,7 +57,7 @@ func (l *lease) send(ctx context.Context, steps []step) {
 	for _, s := range steps {
 		ops = l.appendOps(ops, s)
 	}
-	done, err := l.txn(ctx, nil, ops...)
+	done, err := l.apply(untimed{ctx}, ops)
 	switch refused := errors.Is(err, driver.ErrRefused); {
 	case err == nil:
 		answers := done.Responses
@@ -76,6 +77,23 @@ func (l *lease) send(ctx context.Context, steps []step) {
 	}
 }
 
+// untimed ends with its context, but keeps the deadline from gRPC, which would have the server
+// run a timer too. The server learns of the end all the same, since the call is then reset.
+type untimed struct{ context.Context }
+
+func (untimed) Deadline() (time.Time, bool) { return time.Time{}, false }
+
+// apply is a transaction, but sends a lone deletion as it is, which costs the server less.
+func (l *lease) apply(ctx context.Context, ops []clientv3.Op) (*clientv3.TxnResponse, error) {
+	if len(ops) > 1 || !ops[0].IsDelete() {
+		return l.txn(ctx, nil, ops...)
+	}
+	return &clientv3.TxnResponse{Responses: make([]*pb.ResponseOp, 1)}, l.call(ctx, func(ctx context.Context, c *connection) error {
+		_, err := c.Do(ctx, ops[0])
+		return err
+	})
+}
+
 func (l *lease) appendOps(ops []clientv3.Op, s step) []clientv3.Op {
 	if s.Op == driver.Leave {
 		return append(ops, clientv3.OpDelete(s.claim.slot, clientv3.WithRange(slotEnd(s.claim.slot))))
@@ -83,7 +101,7 @@ func (l *lease) appendOps(ops []clientv3.Op, s step) []clientv3.Op {
 	key, value := s.claim.key, claimValue(s.Change, s.claim.joined)
 	if s.Op == driver.Join {
 		put := clientv3.OpPut(key, value, clientv3.WithLease(l.grants.Load().id))
-		return append(ops, put, clientv3.OpGet(l.folder(s.Name), clientv3.WithPrefix()))
+		return append(ops, clientv3.OpGet(l.folder(s.Name), clientv3.WithPrefix()), put)
 	}
 	put := clientv3.OpPut(key, value, clientv3.WithIgnoreLease())
 	stillQueued := clientv3.Compare(clientv3.CreateRevision(key), "=", s.claim.serial)
@@ -94,12 +112,13 @@ func (l *lease) appendOps(ops []clientv3.Op, s step) []clientv3.Op {
 func (l *lease) settle(s step, revision int64, answers []*pb.ResponseOp) []*pb.ResponseOp {
 	switch {
 	case s.Op == driver.Join:
-		queue := parseQueue(l.folder(s.Name), answers[1].GetResponseRange().GetKvs())
-		if ahead, created := claimsBefore(queue, revision); created {
+		kvs := answers[0].GetResponseRange().GetKvs()
+		if _, there := slices.BinarySearchFunc(kvs, s.claim.key, compareKey); there {
+			s.outcome.Err = errSlotInUse // a restore brought an earlier claim back, and this one must not inherit its place
+		} else {
+			ahead, _ := claimsBefore(parseQueue(l.folder(s.Name), kvs), revision)
 			l.slots.landed(s.claim, revision, l.grants.Load().id)
 			*s.outcome = driver.Outcome{Serial: revision, Listed: true, Ahead: ahead}
-		} else { // a restore brought an earlier claim back, and this one must not inherit its place
-			s.outcome.Err = errSlotInUse
 		}
 		return answers[2:]
 	case s.Op == driver.Leave:
