@@ -346,13 +346,14 @@ func (cl *claim) onLeft(err error) {
 }
 
 // awaitGone returns nil once the server has removed the claim, or else why it has not.
-func (cl *claim) awaitGone(ctx context.Context) error {
+func (cl *claim) awaitGone(ctx context.Context, tooLate <-chan struct{}) error {
 	select {
 	case <-cl.done:
 		if cl.removed {
 			return nil
 		}
 	case <-ctx.Done():
+	case <-tooLate:
 	}
 	cl.lease.client.mu.Lock()
 	defer cl.lease.client.mu.Unlock()

@@ -1,7 +1,6 @@
 package lock
 
 import (
-	"context"
 	"errors"
 	"runtime"
 	"time"
@@ -124,9 +123,7 @@ func (c *committer) requeueRetries() {
 }
 
 func (c *committer) commit() {
-	ctx, cancel := context.WithTimeout(c.ctx, c.callWithin())
-	outcomes := c.remote.Commit(ctx, c.changes)
-	cancel()
+	outcomes := c.remote.Commit(c.callContext(), c.changes)
 	c.report("cannot write to the backend", outage(outcomes))
 	c.apply(outcomes)
 	if len(c.group) > 1 {

@@ -110,16 +110,15 @@ func (h *Hold) Unlock() error { return unlock(context.Background(), h) }
 
 // unlock releases holds together, and waits for the server no longer than ctx lasts.
 func unlock(ctx context.Context, holds ...*Hold) error {
+	var tooLate <-chan struct{}
 	if release(holds...) {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, holds[0].claim.lease.callWithin())
-		defer cancel()
+		tooLate = holds[len(holds)-1].claim.lease.callContext().Done()
 	}
 	var errs []error
 	for _, h := range holds {
 		var err error
 		if h.last {
-			err = h.claim.awaitGone(ctx)
+			err = h.claim.awaitGone(ctx, tooLate)
 		}
 		if h.lost != nil {
 			err = h.lost

@@ -28,6 +28,7 @@ type lease struct {
 	end      context.CancelCauseFunc
 	opened   time.Time
 	deadline atomic.Int64 // as a duration since opened
+	calls    atomic.Pointer[callLimit]
 	workers  sync.WaitGroup
 	vacant   chan struct{} // closed when the lease is lost and its last hold unlocked
 
@@ -101,6 +102,25 @@ func (l *lease) alive(now time.Time) bool {
 func (l *lease) extend(since time.Time) {
 	deadline := since.Sub(l.opened) + l.ttl - l.margin()
 	l.deadline.Store(max(l.deadline.Load(), int64(deadline)))
+}
+
+// callLimit is the time limit of the round trips that began at about one moment.
+type callLimit struct {
+	began  time.Time
+	ctx    context.Context
+	cancel context.CancelFunc // never needed: ctx ends soon, and others may be using it
+}
+
+// callContext ends with the lease, or when a round trip that begins now has taken too
+// long. Calls share one for a moment, which spares each of them a timer of its own.
+func (l *lease) callContext() context.Context {
+	limit := l.calls.Load()
+	if limit == nil || time.Since(limit.began) > l.callWithin()/64 {
+		limit = &callLimit{began: time.Now()}
+		limit.ctx, limit.cancel = context.WithTimeout(l.ctx, l.callWithin())
+		l.calls.Store(limit)
+	}
+	return limit.ctx
 }
 
 // keep returns when the lease is lost. It does no I/O, so no call that hangs can delay the loss.

@@ -53,7 +53,7 @@ func (w *waiter) await(ctx context.Context) (*Hold, error) {
 	}
 	w.hold.ctx.cancel(nil)
 	if w.withdrawn != nil { // the next caller must not find our claim in the way
-		_ = w.withdrawn.awaitGone(ctx) // it goes on leaving in any case
+		_ = w.withdrawn.awaitGone(ctx, nil) // it goes on leaving in any case
 	}
 	return nil, w.err
 }
