@@ -139,7 +139,7 @@ func TestTheAuditFailsOnAForgedLedger(t *testing.T) {
 		clustertest.Check(t, err)
 		payload := binary.AppendUvarint([]byte{1}, uint64(time.Now().Add(time.Duration(order)*time.Hour).UnixMilli()))
 		payload = append(payload, 6, order, 0, 0, 0, 1, 1, 100, 0, 0, 1, 0)
-		_, err = store.Commit(t.Context(), ledger.Write{Ledger: name, After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: payload}}})
+		err = store.Commit(t.Context(), ledger.Write{Ledger: name, After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: payload}}})
 		clustertest.Check(t, err)
 	}
 	sellFirstSeat(1)

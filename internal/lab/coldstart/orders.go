@@ -63,7 +63,7 @@ func fill(ctx context.Context, store ledger.Store, listing catalogue.Listing, or
 	head := page.Last()
 	for entries := range slices.Chunk(entries, entriesInCommit) {
 		write := ledger.Write{Ledger: listing.Ledger(), After: head, Entries: entries}
-		if _, err := store.Commit(ctx, write); err != nil {
+		if err := store.Commit(ctx, write); err != nil {
 			return err
 		}
 		head = write.Last()

@@ -90,7 +90,7 @@ func (s *preparedSale) build(ctx context.Context, store ledger.Store, number int
 		}
 		pending.Entries, pending.Deadline = append(pending.Entries, ledger.Entry{ID: ledger.NewID(), Payload: entry}), deadline
 		if len(pending.Entries) == 256 || state.Len() == s.orders {
-			if _, err := store.Commit(ctx, pending); err != nil {
+			if err := store.Commit(ctx, pending); err != nil {
 				return err
 			}
 			pending = ledger.Write{Ledger: pending.Ledger, After: pending.Last()}

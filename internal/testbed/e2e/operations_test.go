@@ -202,7 +202,7 @@ func TestNewerOrDamagedLedgerStopsOnlyItsSale(t *testing.T) {
 	defer store.Close()
 	head, err := store.Head(t.Context(), "sale/00000001/newer")
 	clustertest.Check(t, err)
-	_, err = store.Commit(t.Context(), ledger.Write{
+	err = store.Commit(t.Context(), ledger.Write{
 		Ledger: "sale/00000001/newer", After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte{sale.FormatVersion + 1, 0, 0}}},
 	})
 	clustertest.Check(t, err)

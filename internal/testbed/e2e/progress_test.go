@@ -39,7 +39,7 @@ func storeWithLongSale(t *testing.T) *cluster.Redis {
 		for range ledger.MaxEntries {
 			more.Entries = append(more.Entries, ledger.Entry{ID: ledger.NewID(), Payload: page.Entries[0].Payload})
 		}
-		_, err := store.Commit(t.Context(), more)
+		err := store.Commit(t.Context(), more)
 		clustertest.Check(t, err)
 		head = more.Last()
 	}

@@ -148,7 +148,7 @@ func TestTheAuditFindsAnExchangeThatOneSaleLacks(t *testing.T) {
 	name := catalogue.Listing{Name: "b", Number: 2}.Ledger()
 	half, err := source.store.Read(t.Context(), name, heads(t, target, name)[0], 1<<20)
 	clustertest.Check(t, err)
-	_, err = target.Commit(t.Context(), ledger.Write{Ledger: name, After: half.After, Entries: half.Entries})
+	err = target.Commit(t.Context(), ledger.Write{Ledger: name, After: half.After, Entries: half.Entries})
 	clustertest.Check(t, err)
 
 	var exchanges audit.Exchanges

@@ -144,9 +144,9 @@ type hookedStore struct {
 	before func(call, name string, at ledger.Mark) error
 }
 
-func (s hookedStore) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+func (s hookedStore) Commit(ctx context.Context, writes ...ledger.Write) error {
 	if err := s.before(map[bool]string{false: "Append", true: "Remove"}[writes[0].Remove], writes[0].Ledger, writes[0].After); err != nil {
-		return ledger.LogMark{}, err
+		return err
 	}
 	return s.Store.Commit(ctx, writes...)
 }
@@ -181,7 +181,7 @@ func pad(t testing.TB, store ledger.Store, listing catalogue.Listing, pages int)
 		for range ledger.MaxEntries {
 			a.Entries = append(a.Entries, ledger.Entry{ID: ledger.NewID(), Payload: payload})
 		}
-		_, commitErr := store.Commit(t.Context(), a)
+		commitErr := store.Commit(t.Context(), a)
 		clustertest.Check(t, errors.Join(err, commitErr))
 	}
 }

@@ -37,7 +37,7 @@ func TestBackupHasAllOfACommitOrNone(t *testing.T) {
 		defer mu.Unlock()
 		a, b := ledgertest.To(names[0], last[0], "half"), ledgertest.To(names[1], last[1], "half")
 		last[0], last[1] = a.Last(), b.Last()
-		_, err := source.Commit(t.Context(), a, b)
+		err := source.Commit(t.Context(), a, b)
 		return err
 	}})
 	clustertest.Check(t, restore(t, target, file))

@@ -166,7 +166,7 @@ func (r *restorer) flush(ctx context.Context, s Sale) error {
 	if len(r.batch.Entries) == 0 {
 		return nil
 	}
-	if _, err := r.store.Commit(ctx, r.batch); err != nil {
+	if err := r.store.Commit(ctx, r.batch); err != nil {
 		return fmt.Errorf("sale %q is partly restored; run the restore again: %w", s.Name, err)
 	}
 	r.batch, r.size = ledger.Write{Ledger: s.Ledger(), After: r.batch.Last()}, 0

@@ -126,7 +126,7 @@ func (f *Follower) commit(ctx context.Context, writes []ledger.Write) error {
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
 	for pause := resendPause; ; pause *= 2 {
-		_, err := f.store.Commit(ctx, writes...)
+		err := f.store.Commit(ctx, writes...)
 		if first := pause == resendPause; err == nil || errors.Is(err, ledger.ErrConflict) || first && final(err) {
 			return err
 		}

@@ -10,30 +10,18 @@ import (
 
 // A Send makes one attempt at a commit that is within the limits. It reports
 // false if some ledger's head was elsewhere, and then has written nothing.
-type Send func(context.Context, []Write) (mark LogMark, written bool, err error)
+type Send func(context.Context, []Write) (written bool, err error)
 
 // Commit is Store.Commit for a store that has a Send: it checks the writes, and
 // finds out why they were refused.
-func Commit(ctx context.Context, s Store, send Send, writes []Write) (LogMark, error) {
+func Commit(ctx context.Context, s Store, send Send, writes []Write) error {
 	if err := checkCommit(s, writes); err != nil {
-		return LogMark{}, err
+		return err
 	}
-	mark, written, err := send(ctx, writes)
-	switch {
-	case err != nil:
-		return LogMark{}, writes[0].annotate(err)
-	case written:
-		return mark, nil
+	if written, err := send(ctx, writes); written || err != nil {
+		return writes[0].annotate(err)
 	}
-	if err := explainRefusal(ctx, s, writes); err != nil {
-		return LogMark{}, err
-	}
-	status, err := s.Status(ctx)
-	if err == nil {
-		// The mark must come from a history that has the writes, whatever happened since.
-		err = explainRefusal(ctx, s, writes)
-	}
-	return status.Head.Mark(s.LogOf(writes[0].Ledger)), err
+	return explainRefusal(ctx, s, writes)
 }
 
 // explainRefusal returns nil if the writes were refused because they had landed

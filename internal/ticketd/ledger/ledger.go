@@ -35,8 +35,7 @@ type Store interface {
 	//
 	//   - nil: the writes are durable, by this call or by an earlier one with
 	//     the same writes. In the second case nothing changes, even if the
-	//     ledgers have grown since. The mark is that of the commit's last
-	//     change, or of a later one.
+	//     ledgers have grown since.
 	//   - ErrConflict: another entry follows the After of some write. These
 	//     writes were not made and never will be. Read, decide again, and use new ids.
 	//   - ErrDiverged, ErrDamaged, ErrInvalid: this call wrote nothing.
@@ -44,7 +43,7 @@ type Store interface {
 	//     same ones again until one of the results above settles it.
 	//
 	// A writer that expects to be up to date need not read first.
-	Commit(ctx context.Context, writes ...Write) (LogMark, error)
+	Commit(ctx context.Context, writes ...Write) error
 
 	// Read returns the entries that follow after, from one snapshot. It stops
 	// at the head, after MaxEntries, or at the entry with which the payloads

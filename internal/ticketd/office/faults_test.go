@@ -161,7 +161,7 @@ func TestAnUnreadableEntryStopsOnlyItsSale(t *testing.T) {
 	head, err := s.store.Head(t.Context(), showLedger)
 	check(t, err)
 	newer := ledger.Entry{ID: ledger.NewID(), Payload: []byte{sale.FormatVersion + 1, 0, 0}}
-	_, err = s.store.Commit(t.Context(), ledger.Write{Ledger: showLedger, After: head, Entries: []ledger.Entry{newer}})
+	err = s.store.Commit(t.Context(), ledger.Write{Ledger: showLedger, After: head, Entries: []ledger.Entry{newer}})
 	check(t, err)
 	check(t, s.offices[0].Ready(t.Context()))
 	if err := s.fails(s.offices[0], LedgerUnreadable, &sale.Purchase{}); !strings.Contains(err, "entry 2: the entry has a newer format") {

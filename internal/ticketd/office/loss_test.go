@@ -117,7 +117,7 @@ func TestRunningReplicasStopAndRecoverWhenTheDataIsBack(t *testing.T) {
 	// As a restore does, add the same entries, which get other marks in the log.
 	page, err := whole.Read(t.Context(), showLedger, ledger.Mark{}, 1<<20)
 	check(t, err)
-	_, err = old.Commit(t.Context(), ledger.Write{Ledger: showLedger, After: ledger.Mark{Position: 1, ID: page.Entries[0].ID}, Entries: page.Entries[1:]})
+	err = old.Commit(t.Context(), ledger.Write{Ledger: showLedger, After: ledger.Mark{Position: 1, ID: page.Entries[0].ID}, Entries: page.Entries[1:]})
 	check(t, err)
 	s.wantAvailable(9)
 	s.wantSelling(s.offices[0], s.offices[1], s.start(Options{}))

@@ -36,8 +36,8 @@ func (o *Office) probe(ctx context.Context) error {
 			return err
 		}
 		write := ledger.Write{Ledger: probeLedger, After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte(probeLedger)}}}
-		if _, err = o.env.store.Commit(ctx, write); err == nil {
-			_, _ = o.env.store.Commit(ctx, ledger.Write{Ledger: probeLedger, After: write.Last(), Remove: true}) // or the next probe will
+		if err = o.env.store.Commit(ctx, write); err == nil {
+			_ = o.env.store.Commit(ctx, ledger.Write{Ledger: probeLedger, After: write.Last(), Remove: true}) // or the next probe will
 		}
 		if !errors.Is(err, ledger.ErrConflict) && !errors.Is(err, ledger.ErrDiverged) && !errors.Is(err, ledger.ErrUnsettled) { // those mean another replica's probe
 			return err

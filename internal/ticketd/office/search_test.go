@@ -115,7 +115,7 @@ func TestTheIndexFollowsRedefinitionArchiveAndRestore(t *testing.T) {
 	store = s.store.database()
 	check(t, s.offices[0].Ready(t.Context()))
 	check(t, catalogue.Open(store).Reserve(t.Context(), restored.Name, restored.Number))
-	_, err = store.Commit(t.Context(), ledger.Write{Ledger: restored.Ledger(), Entries: archived.Entries})
+	err = store.Commit(t.Context(), ledger.Write{Ledger: restored.Ledger(), Entries: archived.Entries})
 	check(t, err)
 	s.wantFound("Avon", "Derry", "")
 	check(t, catalogue.Open(store).Register(t.Context(), restored.Name, restored.Number))
@@ -129,7 +129,7 @@ func TestAnUnreadableTrainDoesNotHideTheOthers(t *testing.T) {
 	s.wantFound("Avon", "Bath", "G1 Avon-Bath 10:00 open [{general 1}]"+g2)
 	head, err := s.store.Head(t.Context(), showLedger)
 	check(t, err)
-	_, err = s.store.Commit(t.Context(), ledger.Write{Ledger: showLedger, After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte{sale.FormatVersion + 1}}}})
+	err = s.store.Commit(t.Context(), ledger.Write{Ledger: showLedger, After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte{sale.FormatVersion + 1}}}})
 	check(t, err)
 	s.wantFound("Avon", "Bath", "G1 Avon-Bath 10:00 unavailable []"+g2)
 }

@@ -61,9 +61,10 @@ func through[T any](hook *atomic.Pointer[fault], name string, call func() (T, er
 	return result, err
 }
 
-func (f *faultyStore) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+func (f *faultyStore) Commit(ctx context.Context, writes ...ledger.Write) error {
 	f.commits.Add(1)
-	return through(&f.onCommit, writes[0].Ledger, func() (ledger.LogMark, error) { return f.database().Commit(ctx, writes...) })
+	_, err := through(&f.onCommit, writes[0].Ledger, func() (struct{}, error) { return struct{}{}, f.database().Commit(ctx, writes...) })
+	return err
 }
 
 func (f *faultyStore) Read(ctx context.Context, name string, after ledger.Mark, maxBytes int) (ledger.Page, error) {

@@ -44,7 +44,7 @@ func TestADamagedLedgerIsStillWitnessedAfterARestart(t *testing.T) {
 	defer store.Close()
 	succeed(catalogue.Open(store).Register(t.Context(), "show", 1))
 	name, path := catalogue.Listing{Name: "show", Number: 1}.Ledger(), filepath.Join(t.TempDir(), "witness")
-	_, err = store.Commit(t.Context(), ledger.Write{Ledger: name, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte("defined")}}})
+	err = store.Commit(t.Context(), ledger.Write{Ledger: name, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte("defined")}}})
 	succeed(err)
 	start := func(store ledger.Store, noted ledger.Mark) {
 		keeper := NewKeeper(store, Places{File: path}, time.Minute)

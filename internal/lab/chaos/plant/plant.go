@@ -70,15 +70,15 @@ func (l lateLease) Renew(ctx context.Context) (time.Time, error) {
 
 type unconditional struct{ ledger.Store }
 
-func (s unconditional) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+func (s unconditional) Commit(ctx context.Context, writes ...ledger.Write) error {
 	for writes = slices.Clone(writes); ; {
-		mark, err := s.Store.Commit(ctx, writes...)
+		err := s.Store.Commit(ctx, writes...)
 		if !errors.Is(err, ledger.ErrConflict) {
-			return mark, err
+			return err
 		}
 		for i, w := range writes {
 			if writes[i].After, err = s.Head(ctx, w.Ledger); err != nil {
-				return mark, err
+				return err
 			}
 		}
 	}
@@ -89,12 +89,12 @@ type oneByOne struct{ ledger.Store }
 
 const betweenSteps = 2 * time.Second
 
-func (s oneByOne) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+func (s oneByOne) Commit(ctx context.Context, writes ...ledger.Write) error {
 	if len(writes) == 1 || len(sale.Links(0, writes[0].Entries[0].Payload)) == 0 {
 		return s.Store.Commit(ctx, writes...)
 	}
-	if mark, err := s.Store.Commit(ctx, writes[0]); err != nil {
-		return mark, err
+	if err := s.Store.Commit(ctx, writes[0]); err != nil {
+		return err
 	}
 	sleep.For(ctx, betweenSteps)
 	return s.Store.Commit(ctx, writes[1:]...)
@@ -111,7 +111,7 @@ type writeBehind struct {
 // setUpEntries are written at once, so that a kill loses orders and not the sale.
 const setUpEntries = 5
 
-func (s *writeBehind) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+func (s *writeBehind) Commit(ctx context.Context, writes ...ledger.Write) error {
 	var now []ledger.Write
 	s.mu.Lock()
 	for _, w := range writes {
@@ -126,7 +126,7 @@ func (s *writeBehind) Commit(ctx context.Context, writes ...ledger.Write) (ledge
 	}
 	s.mu.Unlock()
 	if len(now) == 0 {
-		return ledger.LogMark{}, nil
+		return nil
 	}
 	return s.Store.Commit(ctx, now...)
 }

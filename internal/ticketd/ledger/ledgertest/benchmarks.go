@@ -18,7 +18,7 @@ func Benchmark(b *testing.B, s ledger.Store) {
 	batch := strings.Repeat("x", 4096)
 	write := func(b *testing.B, name string, head ledger.Mark, payloads ...string) ledger.Mark {
 		a := To(name, head, payloads...)
-		if err := Commit(b.Context(), s, a); err != nil {
+		if err := s.Commit(b.Context(), a); err != nil {
 			b.Error(err)
 		}
 		return a.Last()
@@ -76,7 +76,7 @@ func benchmarkDue(b *testing.B, s ledger.Store) {
 	for i := range 10_000 {
 		a := To(fmt.Sprint("idle", i), ledger.Mark{}, "x")
 		a.Deadline = noon().Add(time.Duration(i) * time.Second)
-		group.Go(func() error { return Commit(b.Context(), s, a) })
+		group.Go(func() error { return s.Commit(b.Context(), a) })
 	}
 	if err := group.Wait(); err != nil {
 		b.Fatal(err)

@@ -74,7 +74,7 @@ func racingCommitsStayWhole(f *fixture) {
 				one, err := store.Head(f.Context(), first)
 				other, otherErr := store.Head(f.Context(), second)
 				if err = errors.Join(err, otherErr); err == nil {
-					_, err = store.Commit(f.Context(), To(first, one, fmt.Sprint(i, n)), To(second, other, fmt.Sprint(i, n)))
+					err = store.Commit(f.Context(), To(first, one, fmt.Sprint(i, n)), To(second, other, fmt.Sprint(i, n)))
 				}
 				if err == nil {
 					n++

@@ -22,7 +22,7 @@ func RunFaults(t *testing.T, store ledger.Store, link *cluster.Link, restart fun
 
 	a := To("a", head, "reply lost")
 	lost := link.LoseReply(func(request []byte) bool { return bytes.Contains(request, a.Entries[0].Payload) })
-	f.wantUnsettled(Commit(t.Context(), store, a))
+	f.wantUnsettled(store.Commit(t.Context(), a))
 	<-lost
 	f.settle(a)
 
@@ -31,7 +31,7 @@ func RunFaults(t *testing.T, store ledger.Store, link *cluster.Link, restart fun
 	link.BlackHole()
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	f.wantUnsettled(Commit(ctx, store, a))
+	f.wantUnsettled(store.Commit(ctx, a))
 	f.want(link.Heal(), nil)
 	f.settle(a)
 
@@ -70,5 +70,5 @@ func (f *fixture) wantUnsettled(err error) {
 
 func (f *fixture) settle(a ledger.Write) {
 	f.Helper()
-	f.want(cluster.Await(f.Context(), func(ctx context.Context) error { return Commit(ctx, f.store, a) }), nil)
+	f.want(cluster.Await(f.Context(), func(ctx context.Context) error { return f.store.Commit(ctx, a) }), nil)
 }

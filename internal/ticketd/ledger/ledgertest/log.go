@@ -22,22 +22,16 @@ func (f *fixture) status() ledger.Status {
 func logFollowsEveryWrite(f *fixture) {
 	f.wantLog()
 	w := To("a", ledger.Mark{}, "one", "")
-	mark, err := f.store.Commit(f.Context(), w)
-	f.want(err, nil)
+	f.want(f.commit(w), nil)
 	changes, cursor := f.changes(ledger.Cursor{}, 100)
-	if len(changes) != 2 || string(changes[0].Payload) != "one" || changes[1].Payload == nil || changes[1].Entry != w.Last() || changes[1].Mark != mark {
-		f.Fatalf("changes = %+v after a commit with the mark %+v", changes, mark)
+	if len(changes) != 2 || string(changes[0].Payload) != "one" || changes[1].Payload == nil || changes[1].Entry != w.Last() {
+		f.Fatalf("changes = %+v", changes)
 	}
-	if again, err := f.store.Commit(f.Context(), w); again != mark || err != nil {
-		f.Fatalf("the same commit again = %+v, %v; want %+v", again, err, mark)
-	}
+	f.want(f.commit(w), nil)
 	f.want(f.commit(To("a", ledger.Mark{}, "refused")), ledger.ErrConflict)
 
-	removal := ledger.Write{Ledger: "a", After: w.Last(), Remove: true}
 	for range 2 {
-		if removed, err := f.store.Commit(f.Context(), removal); removed != f.status().Head.Mark(mark.Log) || err != nil {
-			f.Fatalf("the removal = %+v, %v", removed, err)
-		}
+		f.want(f.commit(ledger.Write{Ledger: "a", After: w.Last(), Remove: true}), nil)
 	}
 	f.append("a", ledger.Mark{}, "anew")
 	f.wantLog("a +1", "a +2", "a -2", "a +1")

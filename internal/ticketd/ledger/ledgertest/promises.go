@@ -181,7 +181,7 @@ func limitsAreEnforced(f *fixture) {
 func cancelledCallsFail(f *fixture) {
 	ctx, cancel := context.WithCancel(f.Context())
 	cancel()
-	f.want(Commit(ctx, f.store, To("a", ledger.Mark{}, "x")), context.Canceled)
+	f.want(f.store.Commit(ctx, To("a", ledger.Mark{}, "x")), context.Canceled)
 	_, err := f.store.Read(ctx, "a", ledger.Mark{}, 1)
 	f.want(err, context.Canceled)
 	f.append("a", ledger.Mark{}, "x")
@@ -215,7 +215,7 @@ func count(ctx context.Context, s ledger.Store, name string, times int) error {
 			return err
 		}
 		head = page.Last()
-		if err = Commit(ctx, s, To(name, head, fmt.Sprint(head.Position+1))); err == nil {
+		if err = s.Commit(ctx, To(name, head, fmt.Sprint(head.Position+1))); err == nil {
 			times--
 		} else if !errors.Is(err, ledger.ErrConflict) {
 			return err
@@ -237,14 +237,14 @@ func eachOfACrowdGetsItsOwnAnswer(f *fixture) {
 
 func contend(ctx context.Context, s ledger.Store, name string, deadline time.Time) error {
 	first := To(name, ledger.Mark{}, name)
-	if err := Commit(ctx, s, first); err != nil {
+	if err := s.Commit(ctx, first); err != nil {
 		return err
 	}
 	won, lost := To(name, first.Last(), "one"), To(name, first.Last(), "other")
 	won.Deadline, lost.Deadline = deadline, deadline
 	raced := make(chan error)
-	go func() { raced <- Commit(ctx, s, lost) }()
-	winner, loser := Commit(ctx, s, won), <-raced
+	go func() { raced <- s.Commit(ctx, lost) }()
+	winner, loser := s.Commit(ctx, won), <-raced
 	if winner != nil {
 		won, lost, winner, loser = lost, won, loser, winner
 	}

@@ -71,10 +71,9 @@ func To(name string, after ledger.Mark, payloads ...string) ledger.Write {
 	return w
 }
 
-// Commit is for a test that has no use for the mark.
+// Commit is s.Commit.
 func Commit(ctx context.Context, s ledger.Store, writes ...ledger.Write) error {
-	_, err := s.Commit(ctx, writes...)
-	return err
+	return s.Commit(ctx, writes...)
 }
 
 type fixture struct {
@@ -206,5 +205,5 @@ func (f *fixture) together(n int) (names []string) {
 }
 
 func (f *fixture) commit(writes ...ledger.Write) error {
-	return Commit(f.Context(), f.store, writes...)
+	return f.store.Commit(f.Context(), writes...)
 }

@@ -22,27 +22,22 @@ type commit struct {
 }
 
 // Commit implements ledger.Store.
-func (s *Store) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
+func (s *Store) Commit(ctx context.Context, writes ...ledger.Write) error {
 	return ledger.Commit(ctx, s, s.send, writes)
 }
 
-func (s *Store) send(ctx context.Context, writes []ledger.Write) (_ ledger.LogMark, written bool, err error) {
-	mark := ledger.LogMark{Log: s.LogOf(writes[0].Ledger), ID: ledger.NewLogID()}
-	c := s.newCommit(writes, mark.ID)
+func (s *Store) send(ctx context.Context, writes []ledger.Write) (written bool, err error) {
+	shard, c := s.LogOf(writes[0].Ledger), s.newCommit(writes)
 	defer s.running.Add(-1)
 	if s.running.Add(1) > crowd && canShare(writes) {
-		mark.Position, err = s.shards[mark.Log].commits.Do(ctx, c)
-	} else {
-		alone := convoy.Call[commit, int64]{Request: c}
-		s.commitGroup(ctx, mark.Log, []*convoy.Call[commit, int64]{&alone})
-		mark.Position, err = alone.Answer, alone.Err
+		return s.shards[shard].commits.Do(ctx, c)
 	}
-	if err == nil && mark.Position == 0 { // the ledgers had been removed before
-		log := logReader{at: ledger.LogMark{Log: mark.Log, Position: logEnd}}
-		err := s.readLogs(ctx, new(ledger.ChangePage), []*logReader{&log}, 0, 0)
-		return log.at, true, err
+	alone := convoy.Call[commit, bool]{Request: c}
+	s.commitGroup(ctx, shard, []*convoy.Call[commit, bool]{&alone})
+	if alone.Answer && writes[0].Remove { // the script writes nothing if all the ledgers had been removed before
+		return true, s.syncAfterRestart(ctx, shard)
 	}
-	return mark, mark.Position > 0, err
+	return alone.Answer, alone.Err
 }
 
 // canShare leaves out removals, which a full server accepts only if no append comes before them.
@@ -55,22 +50,21 @@ func canShare(writes []ledger.Write) bool {
 }
 
 // commitGroup sends commits as one script, which costs the server far less than one for each.
-func (s *Store) commitGroup(ctx context.Context, shard int, group []*convoy.Call[commit, int64]) {
+func (s *Store) commitGroup(ctx context.Context, shard int, group []*convoy.Call[commit, bool]) {
 	keys := append(make([]string, 0, 2+len(group)), s.shards[shard].log, s.shards[shard].deadlines)
 	args := make([]any, 0, 9*len(group))
 	for _, call := range group {
 		keys, args = append(keys, call.Request.keys...), append(args, call.Request.args...)
 	}
 	defer s.links.Watch(ctx)()
-	positions, err := s.scripts.commit.Run(ctx, s.client, keys, args...).Int64Slice()
+	refused, err := s.scripts.commit.Run(ctx, s.client, keys, args...).Int64Slice()
 	for i, call := range group {
-		if call.Err = err; err == nil {
-			call.Answer = positions[i]
-		}
+		call.Answer, call.Err = err == nil && !slices.Contains(refused, int64(i)), err
 	}
 }
 
-func (s *Store) newCommit(writes []ledger.Write, logID int64) commit {
+func (s *Store) newCommit(writes []ledger.Write) commit {
+	logID := ledger.NewLogID()
 	c := commit{make([]string, len(writes)), append(make([]any, 0, 1+8*len(writes)), len(writes))}
 	for i, w := range writes {
 		c.keys[i], c.args = s.ledgerKey(w.Ledger), appendWrite(c.args, w, logID)

@@ -3,10 +3,10 @@
 -- ARGV: for each commit its number of writes. For each write its name, expected
 -- position, expected id, deadline and number of entries (0 removes the ledger),
 -- then the position and record of each entry, and then the changes.
--- Returns for each commit the position of its last change; 0 if nothing was to
--- do; -1 if a head is elsewhere or cannot be read.
+-- Returns the numbers, from 0, of the commits with a head that is elsewhere or
+-- cannot be read.
 local call, KEYS, ARGV = redis.call, KEYS, ARGV
-local results, changes = {}, {}
+local refusals, changes = {}, {}
 
 -- A full Redis refuses only a script's first write, so it refuses all or none.
 local function write(key, at, count, old_deadline)
@@ -34,7 +34,7 @@ local function write(key, at, count, old_deadline)
   end
 end
 
-local next_key, at = 3, 1
+local commit, next_key, at = 0, 3, 1
 while ARGV[at] do
   local first_key, pending, refused = next_key, {}, false
   next_key, at = next_key + ARGV[at], at + 1
@@ -47,16 +47,17 @@ while ARGV[at] do
     end
     at = at + 5 + (count == 0 and 1 or 3 * count)
   end
-  for i = 1, refused and 0 or #pending do
-    write(unpack(pending[i]))
+  if refused then
+    refusals[#refusals + 1] = commit
+  else
+    for i = 1, #pending do
+      write(unpack(pending[i]))
+    end
   end
-  results[#results + 1] = refused and -1 or pending[1] and #changes or 0
+  commit = commit + 1
 end
 
 if changes[1] then
-  local before = call('RPUSH', KEYS[1], unpack(changes)) - #changes
-  for i, n in ipairs(results) do
-    results[i] = n > 0 and before + n or n
-  end
+  call('RPUSH', KEYS[1], unpack(changes))
 end
-return results
+return refusals

@@ -16,25 +16,25 @@ func TestCommitsThatShareAScriptStandAlone(t *testing.T) {
 	create := func(name string, payloads ...string) ledger.Write {
 		return ledgertest.To(name, ledger.Mark{}, payloads...)
 	}
-	clustertest.Check(t, ledgertest.Commit(t.Context(), s, create("earlier", "x")))
+	clustertest.Check(t, s.Commit(t.Context(), create("earlier", "x")))
 	do(t, server, "SET", s.ledgerKey("broken"), "not a hash")
 	commits := []struct {
 		writes []ledger.Write
-		want   int64
+		want   bool
 	}{
-		{[]ledger.Write{create("a", "1", "2")}, 3},
-		{[]ledger.Write{create("b", "x"), create("a", "too late")}, -1},
-		{[]ledger.Write{create("c", "x"), create("broken", "x")}, -1},
-		{[]ledger.Write{create("d", "1"), create("e", "1", "2")}, 6},
+		{[]ledger.Write{create("a", "1", "2")}, true},
+		{[]ledger.Write{create("b", "x"), create("a", "too late")}, false},
+		{[]ledger.Write{create("c", "x"), create("broken", "x")}, false},
+		{[]ledger.Write{create("d", "1"), create("e", "1", "2")}, true},
 	}
-	var group []*convoy.Call[commit, int64]
+	var group []*convoy.Call[commit, bool]
 	for _, c := range commits {
-		group = append(group, &convoy.Call[commit, int64]{Request: s.newCommit(c.writes, 1)})
+		group = append(group, &convoy.Call[commit, bool]{Request: s.newCommit(c.writes)})
 	}
 	s.commitGroup(t.Context(), 0, group)
 	for i, call := range group {
 		if call.Answer != commits[i].want || call.Err != nil {
-			t.Errorf("commit %d = %d, %v; want %d", i, call.Answer, call.Err, commits[i].want)
+			t.Errorf("commit %d = %v, %v; want %v", i, call.Answer, call.Err, commits[i].want)
 		}
 	}
 	ledgertest.WantLogged(t, s, "earlier", "a", "d", "e")

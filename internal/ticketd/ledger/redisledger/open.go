@@ -60,7 +60,7 @@ func (s *Store) setUp(ctx context.Context, acceptLostWrites bool) error {
 	for i := range s.shards {
 		s.shards[i] = shard{
 			log: shardKey(i, "log"), deadlines: shardKey(i, "deadlines"), ledgers: shardKey(i, "ledger:"),
-			commits:   convoy.New(lanes, func(ctx context.Context, group []*convoy.Call[commit, int64]) { s.commitGroup(ctx, i, group) }),
+			commits:   convoy.New(lanes, func(ctx context.Context, group []*convoy.Call[commit, bool]) { s.commitGroup(ctx, i, group) }),
 			pipelines: convoy.New(lanes, s.runGroup),
 		}
 	}

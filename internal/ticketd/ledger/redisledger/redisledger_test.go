@@ -77,7 +77,7 @@ func TestSentinel(t *testing.T) {
 	s := open(t, url, true)
 	group.Primary.Kill()
 	a := ledgertest.To("new", ledger.Mark{}, "after the failover")
-	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error { return ledgertest.Commit(ctx, s, a) }))
+	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error { return s.Commit(ctx, a) }))
 }
 
 func TestCluster(t *testing.T) {
@@ -87,7 +87,7 @@ func TestCluster(t *testing.T) {
 
 	s := open(t, url, false)
 	for i := range 30 {
-		clustertest.Check(t, ledgertest.Commit(t.Context(), s, ledgertest.To(fmt.Sprint("sale", i), ledger.Mark{}, "x")))
+		clustertest.Check(t, s.Commit(t.Context(), ledgertest.To(fmt.Sprint("sale", i), ledger.Mark{}, "x")))
 	}
 	for _, node := range group.Nodes {
 		if !strings.Contains(do(t, node, "KEYS", "*:ledger:sale*"), "sale") {
@@ -126,18 +126,18 @@ func TestServerThatCanLoseWritesIsRefused(t *testing.T) {
 func TestFullServerWritesNothingAndStillReads(t *testing.T) {
 	server := clustertest.Redis(t, cluster.RedisOptions{})
 	first := ledgertest.To("a", ledger.Mark{}, "1")
-	clustertest.Check(t, ledgertest.Commit(t.Context(), open(t, server.URL(), false), first))
+	clustertest.Check(t, open(t, server.URL(), false).Commit(t.Context(), first))
 	do(t, server, "CONFIG", "SET", "maxmemory", "1")
 
 	s, second := open(t, server.URL(), false), ledgertest.To("a", first.Last(), "2")
-	if err := ledgertest.Commit(t.Context(), s, second); err == nil || !strings.Contains(err.Error(), "maxmemory") {
+	if err := s.Commit(t.Context(), second); err == nil || !strings.Contains(err.Error(), "maxmemory") {
 		t.Fatalf("error = %v, want one about maxmemory", err)
 	}
 	if page, err := s.Read(t.Context(), "a", ledger.Mark{}, 100); err != nil || page.Last() != first.Last() {
 		t.Fatalf("read = %+v, %v", page, err)
 	}
 	do(t, server, "CONFIG", "SET", "maxmemory", "0")
-	clustertest.Check(t, ledgertest.Commit(t.Context(), s, second))
+	clustertest.Check(t, s.Commit(t.Context(), second))
 }
 
 // Every later release must open these keys.
@@ -173,7 +173,7 @@ func TestSettingsAreCheckedAgainAfterARestart(t *testing.T) {
 	s := open(t, server.URL(), false)
 	clustertest.Check(t, server.Restart(t.Context()))
 	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error {
-		_, err := s.Commit(ctx, ledgertest.To("a", ledger.Mark{}, "x"))
+		err := s.Commit(ctx, ledgertest.To("a", ledger.Mark{}, "x"))
 		if !errors.Is(err, ledger.ErrLosesWrites) {
 			return errors.Join(errors.New("not refused for its settings"), err)
 		}
@@ -181,7 +181,7 @@ func TestSettingsAreCheckedAgainAfterARestart(t *testing.T) {
 	}))
 	do(t, server, "CONFIG", "SET", "appendfsync", "always")
 	clustertest.Check(t, cluster.Await(t.Context(), func(ctx context.Context) error {
-		_, err := s.Commit(ctx, ledgertest.To("a", ledger.Mark{}, "x")) // a conflict, had the first been written
+		err := s.Commit(ctx, ledgertest.To("a", ledger.Mark{}, "x")) // a conflict, had the first been written
 		return err
 	}))
 }
@@ -207,7 +207,7 @@ func TestWhatIsReadAfterACrashSurvivesAPowerCut(t *testing.T) {
 	clustertest.Check(t, disk.SlowSyncs(time.Minute))
 	failed := make(chan error)
 	go func() {
-		_, err := s.Commit(t.Context(), w)
+		err := s.Commit(t.Context(), w)
 		failed <- err
 	}()
 	clustertest.Check(t, cluster.Await(t.Context(), func(context.Context) error {

@@ -83,7 +83,7 @@ func TestFormat1CanCreateNoLedgerThatItKnowsOf(t *testing.T) {
 	s, w := open(t, server.URL(), false), ledgertest.To(listed, ledger.Mark{}, "x")
 	wantFenced(listed)
 	for _, w := range []ledger.Write{w, {Ledger: listed, After: w.Last(), Remove: true}} {
-		clustertest.Check(t, ledgertest.Commit(t.Context(), s, w))
+		clustertest.Check(t, s.Commit(t.Context(), w))
 		wantFenced(listed)
 	}
 	ledgertest.WantLogged(t, s, "catalogue")
@@ -104,10 +104,10 @@ func TestMigrationThatIsDeniedTheLogLeavesNoGapInIt(t *testing.T) {
 func TestCopyOfFormat1UnderARunningReplicaIsMigrated(t *testing.T) {
 	s := open(t, clustertest.Redis(t, cluster.RedisOptions{}).URL(), false)
 	w := ledgertest.To("a", writeFormat1(t, s, "a", 2), "next")
-	if _, err := s.Commit(t.Context(), w); !errors.Is(err, ledger.ErrUnsettled) {
+	if err := s.Commit(t.Context(), w); !errors.Is(err, ledger.ErrUnsettled) {
 		t.Fatalf("error = %v, want ErrUnsettled", err)
 	}
-	clustertest.Check(t, ledgertest.Commit(t.Context(), s, w))
+	clustertest.Check(t, s.Commit(t.Context(), w))
 	ledgertest.WantLogged(t, s, "a")
 }
 

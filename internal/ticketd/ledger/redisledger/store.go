@@ -52,7 +52,7 @@ type Store struct {
 type shard struct {
 	log, deadlines, ledgers string // keys, and the start of the ledgers' keys
 
-	commits   *convoy.Convoy[commit, int64]
+	commits   *convoy.Convoy[commit, bool]
 	pipelines *convoy.Convoy[evaluation, *redis.Cmd]
 	synced    atomic.Int64 // what Store.connections was at the last syncAfterRestart
 }

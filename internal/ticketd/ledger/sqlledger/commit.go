@@ -15,12 +15,8 @@ const (
 	groupWrites = 4096
 )
 
-type commit = convoy.Call[[]ledger.Write, outcome]
-
-type outcome struct {
-	mark    ledger.LogMark // the log's end after the transaction
-	written bool
-}
+// A commit's answer is whether it was written.
+type commit = convoy.Call[[]ledger.Write, bool]
 
 // A statementError is a failure that one of a transaction's commits may have caused.
 type statementError struct{ error }
@@ -28,10 +24,9 @@ type statementError struct{ error }
 func (e statementError) Unwrap() error { return e.error }
 
 // Commit implements ledger.Store.
-func (s *Store) Commit(ctx context.Context, writes ...ledger.Write) (ledger.LogMark, error) {
-	return ledger.Commit(ctx, s, func(ctx context.Context, writes []ledger.Write) (ledger.LogMark, bool, error) {
-		o, err := s.commits.Do(ctx, ledger.Detach(writes))
-		return o.mark, o.written, err
+func (s *Store) Commit(ctx context.Context, writes ...ledger.Write) error {
+	return ledger.Commit(ctx, s, func(ctx context.Context, writes []ledger.Write) (bool, error) {
+		return s.commits.Do(ctx, ledger.Detach(writes))
 	}, writes)
 }
 

@@ -48,7 +48,7 @@ func (e *postgresEngine) write(ctx context.Context, group []*commit) error {
 	}
 	e.durable.Store(&end) // its lock alone makes the function wait for the standby, even if it refuses all
 	for i, c := range group {
-		c.Answer = outcome{mark: end, written: !slices.Contains(refused, i)}
+		c.Answer = !slices.Contains(refused, i)
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ func TestFailedMigrationChangesNothingAndIsDoneOnceByMany(t *testing.T) {
 		var names []string
 		for i := range 20 {
 			names = append(names, fmt.Sprint(i))
-			_, err := s.Commit(t.Context(), ledgertest.To(names[i], ledger.Mark{}, names...))
+			err := s.Commit(t.Context(), ledgertest.To(names[i], ledger.Mark{}, names...))
 			clustertest.Check(t, err)
 		}
 		// This is format 1, but for one table, which stops the migration halfway.

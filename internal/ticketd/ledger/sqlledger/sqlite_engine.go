@@ -10,8 +10,8 @@ import (
 
 // A sqliteEngine has the one connection that writes, and its hot statements.
 type sqliteEngine struct {
-	db                                           *sql.DB
-	getHead, setHead, addEntry, getEnd, addToLog *sql.Stmt
+	db                                   *sql.DB
+	getHead, setHead, addEntry, addToLog *sql.Stmt
 }
 
 func newSQLiteEngine(ctx context.Context, db *sql.DB) (e *sqliteEngine, err error) {
@@ -20,7 +20,6 @@ func newSQLiteEngine(ctx context.Context, db *sql.DB) (e *sqliteEngine, err erro
 		&e.getHead:  `SELECT head, head_id FROM ticketd_heads WHERE name = ?`,
 		&e.setHead:  `INSERT INTO ticketd_heads VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET head = ?2, head_id = ?3, deadline = ?4`,
 		&e.addEntry: `INSERT INTO ticketd_entries VALUES (?, ?, ?, ?, ?)`,
-		&e.getEnd:   logEnd,
 		&e.addToLog: `INSERT INTO ticketd_log VALUES (NULL, ?, ?, ?, ?, ?)`, // NULL takes the next position
 	} {
 		if *stmt, err = db.PrepareContext(ctx, text); err != nil {
@@ -37,10 +36,9 @@ func (e *sqliteEngine) write(ctx context.Context, group []*commit) error {
 	err := transact(ctx, e.db, func(tx *sql.Tx) (err error) {
 		t.tx = tx
 		for _, c := range group {
-			if c.Answer.written, err = t.commit(ctx, c.Request); err != nil {
+			if c.Answer, err = t.commit(ctx, c.Request); err != nil {
 				return statementError{err}
 			}
-			c.Answer.mark = t.end
 		}
 		return nil
 	})
@@ -54,7 +52,6 @@ type sqliteTransaction struct {
 	engine  *sqliteEngine
 	tx      *sql.Tx
 	logID   int64
-	end     ledger.LogMark
 	removed bool
 }
 
@@ -72,9 +69,6 @@ func (t *sqliteTransaction) commit(ctx context.Context, writes []ledger.Write) (
 		default:
 			pending = append(pending, w)
 		}
-	}
-	if len(pending) == 0 { // the ledgers had been removed before
-		return true, t.tx.StmtContext(ctx, t.engine.getEnd).QueryRowContext(ctx).Scan(&t.end.Position, &t.end.ID)
 	}
 	for _, w := range pending {
 		if w.Remove {
@@ -112,12 +106,7 @@ func (t *sqliteTransaction) remove(ctx context.Context, w ledger.Write) error {
 }
 
 func (t *sqliteTransaction) log(ctx context.Context, w ledger.Write, entry ledger.Mark) error {
-	result, err := t.tx.StmtContext(ctx, t.engine.addToLog).ExecContext(ctx, t.logID, w.Ledger, entry.Position, entry.ID[:], w.Remove)
-	if err == nil {
-		t.end.ID = t.logID
-		t.end.Position, err = result.LastInsertId()
-	}
-	return err
+	return t.exec(ctx, t.engine.addToLog, t.logID, w.Ledger, entry.Position, entry.ID[:], w.Remove)
 }
 
 func (t *sqliteTransaction) exec(ctx context.Context, stmt *sql.Stmt, args ...any) error {

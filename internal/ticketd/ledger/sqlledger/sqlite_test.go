@@ -46,7 +46,7 @@ func TestSQLiteKeepsNoTraceOfARemovedLedger(t *testing.T) {
 			writes = append(writes, ledgertest.To(fmt.Sprint(i), heads[i], strings.Repeat(buyer(i), size)))
 			heads[i] = writes[len(writes)-1].Last()
 		}
-		_, err := s.Commit(t.Context(), writes...)
+		err := s.Commit(t.Context(), writes...)
 		clustertest.Check(t, err)
 	}
 	for i, head := range heads {
@@ -58,7 +58,7 @@ func TestSQLiteKeepsNoTraceOfARemovedLedger(t *testing.T) {
 			}
 		}
 		before := onDisk(t, path, buyer(i))
-		_, err := s.Commit(t.Context(), ledger.Write{Ledger: fmt.Sprint(i), After: head, Remove: true})
+		err := s.Commit(t.Context(), ledger.Write{Ledger: fmt.Sprint(i), After: head, Remove: true})
 		clustertest.Check(t, err)
 		if after := onDisk(t, path, buyer(i)); before == 0 || after > 0 {
 			t.Errorf("%s was in the files %d times, and still is %d times", buyer(i), before, after)

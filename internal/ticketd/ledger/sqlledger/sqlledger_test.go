@@ -92,7 +92,7 @@ func TestContractBehindPgBouncer(t *testing.T) {
 func TestSQLiteFileIsPrivateAndSynced(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "票 #1 100%.db")
 	s := sqliteAt(path).must(t)
-	clustertest.Check(t, ledgertest.Commit(t.Context(), s, ledgertest.To("a", ledger.Mark{}, "x")))
+	clustertest.Check(t, s.Commit(t.Context(), ledgertest.To("a", ledger.Mark{}, "x")))
 	for _, file := range []string{path, path + "-wal"} {
 		if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 && runtime.GOOS != "windows" {
 			t.Errorf("stat %s = %v, %v; want mode 0600", file, info, err)
@@ -173,7 +173,7 @@ func TestOneBadLedgerDoesNotFailItsGroup(t *testing.T) {
 		s.writeGroup(t.Context(), group)
 		var got []string
 		for _, c := range group {
-			got = append(got, fmt.Sprint(c.Err == nil, c.Err == nil && c.Answer.written))
+			got = append(got, fmt.Sprint(c.Err == nil, c.Err == nil && c.Answer))
 		}
 		if want := "[true true false false true true true true true false]"; fmt.Sprint(got) != want {
 			t.Errorf("answered and written: %v, want %v", got, want)

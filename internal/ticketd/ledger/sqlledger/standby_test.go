@@ -32,8 +32,8 @@ func answers(ctx context.Context, s *Store, w ledger.Write, patience time.Durati
 	defer cancel()
 	second := func(_ any, err error) error { return err }
 	calls := map[string]func() error{
-		"replay":  func() error { return second(s.Commit(ctx, w)) },
-		"rival":   func() error { return second(s.Commit(ctx, ledgertest.To(w.Ledger, w.After, "rival"))) },
+		"replay":  func() error { return s.Commit(ctx, w) },
+		"rival":   func() error { return s.Commit(ctx, ledgertest.To(w.Ledger, w.After, "rival")) },
 		"read":    func() error { return second(s.Read(ctx, w.Ledger, w.After, 100)) },
 		"head":    func() error { return second(s.Head(ctx, w.Ledger)) },
 		"changes": func() error { return second(s.Changes(ctx, ledger.Cursor{}, 100)) },
@@ -69,7 +69,7 @@ func TestNothingIsAnsweredBeforeTheStandbyHasIt(t *testing.T) {
 		ctx, giveUp := context.WithCancel(t.Context())
 		defer giveUp()
 		go func() {
-			_, err := writer.Commit(ctx, w)
+			err := writer.Commit(ctx, w)
 			result <- err
 		}()
 		awaitValue(t, pair.Primary, `SELECT count(*)`+waiting, "1")

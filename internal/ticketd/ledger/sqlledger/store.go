@@ -33,7 +33,7 @@ type Store struct {
 	// prepared has statements by their text, where the driver keeps none itself. They close with reads.
 	prepared map[string]*sql.Stmt
 
-	commits *convoy.Convoy[[]ledger.Write, outcome]
+	commits *convoy.Convoy[[]ledger.Write, bool]
 	heads   *convoy.Convoy[string, head]
 	reading atomic.Int32 // calls of Read
 }

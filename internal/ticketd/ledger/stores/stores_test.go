@@ -24,7 +24,7 @@ func TestSpellingsOfAURLOpenTheSameStore(t *testing.T) {
 			s, err := Open(t.Context(), url, Options{})
 			clustertest.Check(t, err)
 			a := ledgertest.To("a", head, url)
-			clustertest.Check(t, ledgertest.Commit(t.Context(), s, a))
+			clustertest.Check(t, s.Commit(t.Context(), a))
 			clustertest.Check(t, s.Close())
 			head = a.Last()
 		}
