@@ -29,7 +29,8 @@ func (s *Skim) Add(entry []byte) (definition json.RawMessage, err error) {
 		if e.kind == defined {
 			definition = json.RawMessage(e.text)
 			s.Definition = sha256.Sum256(definition)
-		} else if e.kind == paused || e.kind == resumed {
+		}
+		if e.kind == paused || e.kind == resumed {
 			s.Paused = e.kind == paused
 		}
 	}
