@@ -13,7 +13,8 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/witness"
 )
 
-// A desk serves one sale. It has a goroutine only while commands are queued.
+// A desk serves one sale. The caller who finds it idle serves the first batch, and
+// it has a goroutine of its own only while further commands are queued.
 type desk struct {
 	env      *env
 	witness  *witness.Witness
@@ -104,22 +105,28 @@ func (d *desk) submit(ctx context.Context, c sale.Command) (sale.Outcome, error)
 		return sale.Outcome{}, &Failure{Code: Overloaded}
 	}
 	if first {
-		d.env.spawn(d.serve)
+		// On a quiet sale, a goroutine of the desk's own would cost more than the batch.
+		d.turns.begin()
+		if d.env.attend(d.serveTurn); d.queue.keepServing() {
+			d.env.spawn(d.serve)
+		}
 	}
 	j.done.Wait()
 	return j.outcome, j.err
 }
 
 func (d *desk) serve() {
-	d.turns.begin()
 	for d.queue.keepServing() {
-		err := d.takeTurn()
-		if err != nil || d.selling.ringing() {
-			d.selling.report(d.env, "selling", err, "ledger", d.follower.Name())
-		}
-		if err == nil {
-			continue
-		}
+		d.serveTurn()
+	}
+}
+
+func (d *desk) serveTurn() {
+	err := d.takeTurn()
+	if err != nil || d.selling.ringing() {
+		d.selling.report(d.env, "selling", err, "ledger", d.follower.Name())
+	}
+	if err != nil {
 		d.turns.readFirst = true
 		d.env.failQueue(&d.queue, err)
 	}

@@ -3,7 +3,9 @@ package office
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,10 +54,10 @@ type env struct {
 	// staleWrite is set when a desk that trusted its state meets a conflict.
 	staleWrite atomic.Bool
 
-	ctx      context.Context // ends at close
-	stop     context.CancelFunc
-	spawning sync.Mutex
-	workers  sync.WaitGroup
+	ctx       context.Context // ends at close
+	stop      context.CancelFunc
+	enlisting sync.Mutex
+	workers   sync.WaitGroup
 }
 
 func newEnv(store ledger.Store, options Options) *env {
@@ -86,16 +88,38 @@ func (e *env) workingLocks() *lock.Client {
 	return nil
 }
 
-// spawn runs work in a goroutine that close waits for. Work that is spawned
-// after close is not waited for, and fails at once.
-func (e *env) spawn(work func()) {
-	e.spawning.Lock()
-	defer e.spawning.Unlock()
-	if e.ctx.Err() == nil {
-		e.workers.Go(work)
-	} else {
-		go work()
+// enlist makes close wait until done is called. Work that begins after close is
+// not waited for, and fails at once.
+func (e *env) enlist() (done func()) {
+	e.enlisting.Lock()
+	defer e.enlisting.Unlock()
+	if e.ctx.Err() != nil {
+		return func() {}
 	}
+	e.workers.Add(1)
+	return e.workers.Done
+}
+
+// spawn runs work in a goroutine that close waits for.
+func (e *env) spawn(work func()) {
+	done := e.enlist()
+	go func() {
+		defer done()
+		work()
+	}()
+}
+
+// attend is spawn in the caller's own goroutine. A panic still ends the process: an
+// HTTP server would recover from it, and go on to show a batch that was half decided.
+func (e *env) attend(work func()) {
+	defer e.enlist()()
+	defer func() {
+		if cause := recover(); cause != nil {
+			go panic(fmt.Sprintf("%v\n\n%s", cause, debug.Stack()))
+			select {}
+		}
+	}()
+	work()
 }
 
 // every repeats work, with a pause before each run, until close.
@@ -108,8 +132,8 @@ func (e *env) every(pause time.Duration, work func()) {
 }
 
 func (e *env) close() {
-	e.spawning.Lock()
+	e.enlisting.Lock()
 	e.stop()
-	e.spawning.Unlock()
+	e.enlisting.Unlock()
 	e.workers.Wait()
 }
