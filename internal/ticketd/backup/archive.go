@@ -69,7 +69,7 @@ func remove(ctx context.Context, store ledger.Store, sales *catalogue.Catalogue,
 		return nil, err
 	}
 	for commits := ledger.Group(store, writes); len(commits) > 0 && err == nil; commits = commits[1:] {
-		switch _, err = store.Commit(ctx, commits[0]...); {
+		switch err = store.Commit(ctx, commits[0]...); {
 		case err == nil:
 			for _, w := range commits[0] {
 				gone = append(gone, byLedger[w.Ledger])

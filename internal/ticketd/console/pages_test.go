@@ -122,7 +122,7 @@ func TestSalesAreSearchedAndPagedAndABrokenOneHidesNoOther(t *testing.T) {
 	name := catalogue.Listing{Name: "train", Number: 1}.Ledger()
 	head, err := s.Store.Head(t.Context(), name)
 	check(t, err)
-	check(t, ledgertest.Commit(t.Context(), s.Store, ledgertest.To(name, head, string([]byte{sale.FormatVersion + 1}))))
+	check(t, s.Store.Commit(t.Context(), ledgertest.To(name, head, string([]byte{sale.FormatVersion + 1}))))
 	s.expect(503, trainPage, nil, "entry 2", "newer format")
 	s.expect(200, Root+"?after=k", nil, "高铁", `class="notice"`)
 }

@@ -112,7 +112,7 @@ func AppendAll(ctx context.Context, additions ...Addition) error {
 	for i, a := range additions {
 		writes[i] = ledger.Write{Ledger: a.To.name, After: a.After, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: a.Payload}}, Deadline: a.Deadline}
 	}
-	if err := additions[0].To.commit(ctx, writes); err != nil {
+	if err := Commit(ctx, additions[0].To.store, additions[0].To.timeout, writes...); err != nil {
 		return err
 	}
 	var err error
@@ -122,16 +122,17 @@ func AppendAll(ctx context.Context, additions ...Addition) error {
 	return err
 }
 
-func (f *Follower) commit(ctx context.Context, writes []ledger.Write) error {
-	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+// Commit makes writes without applying them, and fails as Append does.
+func Commit(ctx context.Context, store ledger.Store, timeout time.Duration, writes ...ledger.Write) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for pause := resendPause; ; pause *= 2 {
-		err := f.store.Commit(ctx, writes...)
+		err := store.Commit(ctx, writes...)
 		if first := pause == resendPause; err == nil || errors.Is(err, ledger.ErrConflict) || first && final(err) {
 			return err
 		}
 		// The entries may have landed. Only sending them again, unchanged, can tell.
-		if final(err) || !sleep.For(ctx, min(pause, f.timeout/8)) {
+		if final(err) || !sleep.For(ctx, min(pause, timeout/8)) {
 			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 		}
 	}

@@ -14,7 +14,7 @@ func (s *scene) archive() {
 	check(s, catalogue.Open(store).Archive(s.Context(), catalogue.Listing{Name: show, Number: 1}))
 	head, err := store.Head(s.Context(), showLedger)
 	check(s, err)
-	_, err = store.Commit(s.Context(), ledger.Write{Ledger: showLedger, After: head, Remove: true})
+	err = store.Commit(s.Context(), ledger.Write{Ledger: showLedger, After: head, Remove: true})
 	check(s, err)
 }
 

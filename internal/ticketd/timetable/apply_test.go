@@ -136,7 +136,7 @@ func TestADamagedSaleThatTheFeedDroppedStopsOnlyItsOwnTrain(t *testing.T) {
 	name := catalogue.Listing{Name: "Main-0600-2027-01-15", Number: 1}.Ledger()
 	head, err := r.store.Head(t.Context(), name)
 	clustertest.Check(t, err)
-	_, err = r.store.Commit(t.Context(), ledger.Write{Ledger: name, After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte("rubbish")}}})
+	err = r.store.Commit(t.Context(), ledger.Write{Ledger: name, After: head, Entries: []ledger.Entry{{ID: ledger.NewID(), Payload: []byte("rubbish")}}})
 	clustertest.Check(t, err)
 	report := r.apply(basicPlan, edition("06:05 ABC, 12:00 ABC 7"))
 	if report.Created != 1 || len(report.Unreadable) != 1 || len(report.Refused) != 1 || !strings.HasPrefix(report.Refused[0], "Main-0605") {

@@ -2,7 +2,6 @@
 package ledgertest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,11 +68,6 @@ func To(name string, after ledger.Mark, payloads ...string) ledger.Write {
 		w.Entries = append(w.Entries, ledger.Entry{ID: ledger.NewID(), Payload: []byte(p)})
 	}
 	return w
-}
-
-// Commit is s.Commit.
-func Commit(ctx context.Context, s ledger.Store, writes ...ledger.Write) error {
-	return s.Commit(ctx, writes...)
 }
 
 type fixture struct {
