@@ -5,7 +5,7 @@
 -- then the position and record of each entry, and then the changes.
 -- Returns the numbers, from 0, of the commits with a head that is elsewhere or
 -- cannot be read.
-local call, KEYS, ARGV = redis.call, KEYS, ARGV
+local call, sub, KEYS, ARGV = redis.call, string.sub, KEYS, ARGV
 local refusals, changes = {}, {}
 
 -- A full Redis refuses only a script's first write, so it refuses all or none.
@@ -16,10 +16,11 @@ local function write(key, at, count, old_deadline)
     call('HSET', key, 'head', fence, 'last', '0')
     deadline = '0'
   else
-    call('HSET', key, 'last', ARGV[records_end - 1], 'id', string.sub(ARGV[records_end], 1, 16), 'deadline', deadline,
-      unpack(ARGV, at + 5, records_end))
+    call('HSET', key, 'last', ARGV[records_end - 1], 'id', sub(ARGV[records_end], 1, 16), unpack(ARGV, at + 5, records_end))
     if ARGV[at + 1] == '0' then
-      call('HSET', key, 'head', fence)
+      call('HSET', key, 'head', fence, 'deadline', deadline)
+    elseif deadline ~= old_deadline then
+      call('HSET', key, 'deadline', deadline)
     end
   end
   if deadline ~= old_deadline then
