@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 )
@@ -36,11 +38,13 @@ func (h head) MarshalText() ([]byte, error) {
 }
 
 func (h *head) UnmarshalText(text []byte) error {
-	var id []byte
-	if _, err := fmt.Sscanf(string(text), "%d:%x", &h.Position, &id); err != nil || len(id) != len(h.ID) {
+	number, digits, _ := strings.Cut(string(text), ":")
+	position, numberErr := strconv.ParseInt(number, 10, 64)
+	id, err := hex.DecodeString(digits)
+	if numberErr != nil || err != nil || len(id) != len(h.ID) {
 		return fmt.Errorf("%.60q does not name an entry", text)
 	}
-	h.ID = ledger.ID(id)
+	h.Position, h.ID = position, ledger.ID(id)
 	return ledger.Mark(*h).Check()
 }
 
