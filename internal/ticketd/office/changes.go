@@ -19,7 +19,7 @@ const (
 	// other replicas write to the same sales, it is read every busyPoll, so that a
 	// desk's state is seldom stale and an order takes one append.
 	idlePoll    = 250 * time.Millisecond
-	busyPoll    = 5 * time.Millisecond
+	busyPoll    = 20 * time.Millisecond
 	busyPollFor = time.Second
 )
 

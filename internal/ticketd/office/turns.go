@@ -12,6 +12,8 @@ import (
 const (
 	// contentionLasts is how long a sign of contention counts.
 	contentionLasts = 100 * time.Millisecond
+	// conflictsOfARush is more than chance brings to a quiet sale while thousands are selling.
+	conflictsOfARush = 3
 	// rushLasts is how long a desk keeps to the lock after a turn that showed a rush.
 	rushLasts = 250 * time.Millisecond
 	// longestRun is about how long a desk may append batch after batch without the lock.
@@ -32,7 +34,7 @@ func LockName(sale string) string { return "ticketd/" + sale }
 //
 //  1. It appends at once.
 //  2. After a conflict it reads before it appends, until a read finds nothing new.
-//  3. After two conflicts in quick succession it takes the lock for each batch, for
+//  3. After three conflicts in quick succession it takes the lock for each batch, for
 //     as long as other replicas write between its batches and buyers pile up.
 //  4. If the lock is slow to come, it makes random pauses instead.
 type turns struct {
@@ -43,6 +45,7 @@ type turns struct {
 	batchTime    time.Duration // of the last read and append
 	position     int64         // of the desk's last entry
 	lastConflict time.Time
+	conflicts    int // in quick succession, up to the last
 	lockUntil    time.Time
 	runEnds      time.Time
 	retrying     bool // the batch in hand has met a conflict
@@ -112,7 +115,10 @@ func (t *turns) lock() *lock.Hold {
 // conflicted is called when another replica's append got in first.
 func (t *turns) conflicted() {
 	now := time.Now()
-	if now.Sub(t.lastConflict) < contentionLasts+t.batchTime {
+	if now.Sub(t.lastConflict) > contentionLasts+t.batchTime {
+		t.conflicts = 0
+	}
+	if t.conflicts++; t.conflicts >= conflictsOfARush {
 		t.lockUntil = now.Add(contentionLasts)
 	} else if now.Sub(t.lockUntil) > busyPollFor { // in a rush, no poll could keep up
 		t.env.staleWrite.Store(true)
