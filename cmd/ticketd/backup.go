@@ -86,7 +86,7 @@ func transfer(cmd *cobra.Command, open func(context.Context) (ledger.Store, erro
 	}
 	defer store.Close()
 	sales, err := work(store, progressLines(cmd.ErrOrStderr()))
-	if printErr := printBackedUp(cmd.OutOrStdout(), result, sales); err == nil {
+	if printErr := printTransferred(cmd.OutOrStdout(), result, sales); err == nil {
 		return printErr
 	}
 	return err
@@ -106,6 +106,20 @@ func progressLines(out io.Writer) backup.Progress {
 			fmt.Fprintf(out, "%s: %s %d of %d entries\n", sale, pass, done, total)
 		}
 	}
+}
+
+// printTransferred only counts the sales if a line for each would fill the screen.
+func printTransferred(out io.Writer, result string, sales []backup.Sale) error {
+	const screen = 20
+	if len(sales) <= screen {
+		return printBackedUp(out, result, sales)
+	}
+	var entries int64
+	for _, s := range sales {
+		entries += s.Head.Position
+	}
+	_, err := fmt.Fprintf(out, "%d sales %s, with %d entries. \"ticketd restore --check\" lists those in a file.\n", len(sales), result, entries)
+	return err
 }
 
 func printBackedUp(out io.Writer, result string, sales []backup.Sale) error {

@@ -72,7 +72,7 @@ func TestARailwayRunsOnRedisCluster(t *testing.T) {
 	wantOutput(t, 0, "Ash – Cape: a 4", "search", "Ash", "Cape", inDays(2))
 	cursor := wantEvents(t, "", map[string]int{"sale.defined": 200, "order.held": 20})
 
-	wantOutput(t, 0, "archived", "sale", "archive", "--before", inDays(0), "past.backup")
+	wantOutput(t, 0, "100 sales archived, with 100 entries", "sale", "archive", "--before", inDays(0), "past.backup")
 	wantOutput(t, 0, "deleted", "sale", "delete", "7-0900-"+inDays(2))
 	wantEvents(t, cursor, map[string]int{"sale.archived": 100, "sale.deleted": 1})
 	wantEvents(t, "", map[string]int{"sale.defined": 99, "order.held": 20, "sale.gap": 101, "sale.archived": 100, "sale.deleted": 1})

@@ -105,6 +105,7 @@ func TestAnInterruptedRestoreSellsNoHalfOfAnExchange(t *testing.T) {
 	target.define("b", train()) // which loads it
 	_, err := source.Exchange(t.Context(), sale.Exchange{Order: old}, "b")
 	clustertest.Check(t, err)
+	pad(t, source.store, catalogue.Listing{Name: "a", Number: 1}, 1) // so that a has a commit of its own
 	file := save(t, source.store)
 
 	wantError(t, restore(t, hookedStore{target.store, func(call, name string, _ ledger.Mark) error {

@@ -145,8 +145,10 @@ type hookedStore struct {
 }
 
 func (s hookedStore) Commit(ctx context.Context, writes ...ledger.Write) error {
-	if err := s.before(map[bool]string{false: "Append", true: "Remove"}[writes[0].Remove], writes[0].Ledger, writes[0].After); err != nil {
-		return err
+	for _, w := range writes {
+		if err := s.before(map[bool]string{false: "Append", true: "Remove"}[w.Remove], w.Ledger, w.After); err != nil {
+			return err
+		}
 	}
 	return s.Store.Commit(ctx, writes...)
 }

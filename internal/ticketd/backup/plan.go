@@ -64,7 +64,7 @@ func (r *restorer) plan(ctx context.Context, file io.ReadSeeker, sales []Sale) (
 func (r *restorer) checkEmpty(ctx context.Context, s Sale) error {
 	head, err := r.store.Head(ctx, s.Ledger())
 	if head.Position > 0 {
-		return otherRestore(s)
+		return strayError{s.Listing}
 	}
 	return err
 }

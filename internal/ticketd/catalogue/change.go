@@ -36,7 +36,13 @@ func (c *Catalogue) EnterAll(ctx context.Context, names []string) ([]Listing, er
 // Replicas refuse the sale with SaleRestoring until Register. Reserve may be
 // repeated until then, and refuses with SaleExists what another sale has.
 func (c *Catalogue) Reserve(ctx context.Context, name string, number int) error {
-	_, err := c.change(ctx, []Listing{{Name: name, Number: number, Restoring: true}}, func(l, current Listing, _ int) (Listing, error) {
+	return c.ReserveAll(ctx, Listing{Name: name, Number: number})
+}
+
+// ReserveAll is Reserve for distinct sales.
+func (c *Catalogue) ReserveAll(ctx context.Context, sales ...Listing) error {
+	_, err := c.change(ctx, sales, func(given, current Listing, _ int) (Listing, error) {
+		l := Listing{Name: given.Name, Number: given.Number, Restoring: true}
 		if current.Number != 0 && current != l {
 			return l, nameTaken(current)
 		}
@@ -45,7 +51,7 @@ func (c *Catalogue) Reserve(ctx context.Context, name string, number int) error 
 	return err
 }
 
-// Suspend is Reserve for distinct sales, which may be on sale.
+// Suspend is ReserveAll for sales that are on sale.
 func (c *Catalogue) Suspend(ctx context.Context, sales ...Listing) error {
 	return c.mark(ctx, sales, Listing{Restoring: true})
 }
