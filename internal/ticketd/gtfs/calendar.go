@@ -3,8 +3,12 @@ package gtfs
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // A Date is a day of the calendar, counted from 1 January 1970.
@@ -43,6 +47,7 @@ type Service struct {
 	weekdays    [7]bool // by time.Weekday
 	first, last Date
 	exceptions  map[Date]bool // true adds a date, and false removes it
+	used        bool          // by a trip
 }
 
 // Runs reports whether the service runs on a date.
@@ -95,6 +100,27 @@ func (r *reader) readException(row *row) {
 	if s.exceptions[date] = added; added {
 		r.feed.extend(date)
 	}
+}
+
+// checkServices finds an id that is mistyped in one of the two calendar files, and
+// so would part a service from its exceptions. Other unused services are common.
+func (r *reader) checkServices() error {
+	plain := func(id string) string { return strings.TrimSuffix(strings.ToLower(norm.NFKC.String(id)), ".") }
+	for _, trip := range r.feed.Trips {
+		trip.Service.used = true
+	}
+	ids, weekly := slices.Sorted(maps.Keys(r.services)), map[string]string{}
+	for _, id := range ids {
+		if r.services[id].last != 0 {
+			weekly[plain(id)] = id
+		}
+	}
+	for _, id := range ids {
+		if like, found := weekly[plain(id)]; found && r.services[id].last == 0 && r.services[id].used != r.services[like].used {
+			return fmt.Errorf("service_id %.80q of calendar_dates.txt is spelled %.80q in calendar.txt; spell it in both as in trips.txt", id, like)
+		}
+	}
+	return nil
 }
 
 // extend makes the feed's span include a date.

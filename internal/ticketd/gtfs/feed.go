@@ -99,7 +99,7 @@ func Read(files fs.FS) (*Feed, error) {
 		stops: map[string]*stop{}, services: map[string]*Service{}, trips: map[string]*tripRows{},
 	}
 	for _, step := range []func() error{
-		r.readAgencies, r.readRoutes, r.readStops, r.readCalendars, r.readTrips, r.readStopTimes, r.buildCalls, r.readFrequencies,
+		r.readAgencies, r.readRoutes, r.readStops, r.readCalendars, r.readTrips, r.checkServices, r.readStopTimes, r.buildCalls, r.readFrequencies,
 	} {
 		if err := step(); err != nil {
 			return nil, err

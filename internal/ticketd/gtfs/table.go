@@ -89,11 +89,14 @@ func (f folder) read(file string, columns []string, visit func(*row)) error {
 	return r.err
 }
 
-// newRecords also takes the separators with which spreadsheets save a file.
+// newRecords also takes the separators and line ends with which spreadsheets save a file.
 func newRecords(r io.Reader) *csv.Reader {
 	buffered := bufio.NewReader(r)
 	start, _ := buffered.Peek(buffered.Size()) // the next read meets any error again
-	records := csv.NewReader(buffered)
+	if r = buffered; !bytes.Contains(start, []byte("\n")) && bytes.Contains(bytes.TrimSpace(start), []byte("\r")) {
+		r = carriageReturns{buffered}
+	}
+	records := csv.NewReader(r)
 	if i := bytes.IndexAny(start, ",;\t"); i >= 0 {
 		records.Comma = rune(start[i])
 	}
@@ -102,13 +105,21 @@ func newRecords(r io.Reader) *csv.Reader {
 	return records
 }
 
+// carriageReturns reads a file whose lines end with one alone, as on an old Mac.
+type carriageReturns struct{ io.Reader }
+
+func (c carriageReturns) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	return copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n"))), err
+}
+
 func isFilled(value string) bool { return strings.TrimSpace(value) != "" }
 
 func (r *row) readHeader(needed []string) {
 	r.columns = map[string]int{}
 	for i, value := range r.values {
 		if strings.Contains(strings.TrimSpace(value), "\r") { // the whole file would pass for a header
-			r.fail("lines end with a carriage return alone; save the file with LF or CRLF")
+			r.fail("lines end in different ways; save the file with LF or CRLF")
 		}
 		name := strings.Join(strings.Fields(strings.ToLower(value)), "_")
 		if _, twice := r.columns[name]; twice && name != "" {
@@ -156,9 +167,12 @@ func (r *row) required(column string) string {
 	return text
 }
 
+// whole returns a value that must be there, without the ".0" that data tools add to numbers.
+func (r *row) whole(column string) string { return strings.TrimSuffix(r.required(column), ".0") }
+
 // integer returns a value that must be there.
 func (r *row) integer(column string, lowest, highest int) int {
-	text := r.required(column)
+	text := r.whole(column)
 	n, err := strconv.Atoi(text)
 	if err != nil || n < lowest || n > highest {
 		r.fail("%s is %.40q, but must be a whole number from %d to %d", column, text, lowest, highest)
@@ -213,7 +227,7 @@ func (r *row) time(column string) Time {
 }
 
 func (r *row) date(column string) Date {
-	date, err := ParseDate(r.required(column))
+	date, err := ParseDate(r.whole(column))
 	if err != nil {
 		r.fail("%s: %v", column, err)
 	}
