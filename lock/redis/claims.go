@@ -13,6 +13,7 @@ import (
 type ownClaim struct {
 	place        // without a key until the Join is answered
 	inDoubt bool // a Join or Lower has been sent and not answered
+	first   bool // a release has announced that it heads its queue
 }
 
 // resolveDoubts finds out what became of the changed claims whose last reply was lost.
@@ -72,14 +73,24 @@ func (l *lease) known() (places []place, unanswered []driver.Stake) {
 	return places, unanswered
 }
 
-// keyOf returns "" unless the claim's Join was answered.
-func (l *lease) keyOf(id string) string {
+// noteFirst takes word that nothing is ahead of a claim any more.
+func (l *lease) noteFirst(id string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if s := l.claims[id]; s != nil {
-		return s.Key
+		s.first = true
 	}
-	return ""
+}
+
+// standing returns a claim's key, which is "" unless its Join was answered, and
+// whether it has been announced as first since the last call.
+func (l *lease) standing(id string) (key string, first bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.claims[id]; s != nil {
+		key, first, s.first = s.Key, s.first, false
+	}
+	return key, first
 }
 
 func (l *lease) Claims(ctx context.Context) ([]driver.Stake, error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster"
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/lock"
+	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
 func patiently(t *testing.T) context.Context {
@@ -318,7 +319,7 @@ func TestOnlyTheServersRecordIsLeftAfterACloseOrACrash(t *testing.T) {
 }
 
 // With leases this long, only a message can wake a waiter in time.
-func TestAReleaseWakesOnlyTheNextWaiter(t *testing.T) {
+func TestAReleaseWakesOnlyTheNextWaiterWhoNeedNotAsk(t *testing.T) {
 	t.Parallel()
 	const waiters = 8
 	server := clustertest.Redis(t, cluster.RedisOptions{})
@@ -335,10 +336,39 @@ func TestAReleaseWakesOnlyTheNextWaiter(t *testing.T) {
 	watched := regexp.MustCompile(`-[A-Z2-7]{16}\b`)
 	eventually(t, "all to wait", func() bool { return len(watched.FindAllString(dump(t, server), -1)) == waiters })
 
+	do(t, server, "CONFIG RESETSTAT")
 	ok(t, hold.Unlock())
 	ok(t, <-granted)
-	if stats := do(t, server, "INFO commandstats"); !strings.Contains(stats, "cmdstat_publish:calls=1,") {
-		t.Fatalf("want one message, but the server has run:\n%s", stats)
+	stats := do(t, server, "INFO commandstats")
+	if !strings.Contains(stats, "cmdstat_publish:calls=2,") || !strings.Contains(stats, "cmdstat_evalsha:calls=1,") {
+		t.Fatalf("want only the release and its two messages, but the server has run:\n%s", stats)
+	}
+}
+
+func TestAClaimThatComesFirstStillWaitsOutThePause(t *testing.T) {
+	t.Parallel()
+	server := clustertest.Redis(t, cluster.RedisOptions{Config: []string{"appendonly no"}})
+	backend := fromURL(t, server.URL()+"?max_ttl=1h")
+	defer backend.Close()
+	l, err := backend.Open(t.Context(), time.Hour, nil)
+	ok(t, err)
+	defer l.Close(t.Context())
+	commit := func(op driver.Op, id string) []driver.Claim {
+		outcome := l.Commit(t.Context(), []driver.Change{{Op: op, Name: "x", ID: id, Shape: driver.Mutex.Shape()}})[0]
+		ok(t, outcome.Err)
+		return outcome.Ahead
+	}
+	const first, second = "00000000-0000-8000-8000-000000000001", "00000000-0000-8000-8000-000000000002"
+	commit(driver.Join, first)
+	ahead, woken := commit(driver.Join, second), make(chan error, 1)
+	go func() { woken <- l.Await(t.Context(), "x", ahead) }()
+	eventually(t, "the wait", func() bool { return do(t, server, "HLEN ticketlock:v1:{locks}:marks") == "2" })
+
+	commit(driver.Leave, first)
+	ok(t, <-woken)
+	ahead, err = l.Ahead(t.Context(), "x", second)
+	if ok(t, err); !slices.Equal(ahead, []driver.Claim{driver.PauseClaim()}) {
+		t.Fatalf("ahead = %v, want the pause", ahead)
 	}
 }
 

@@ -59,7 +59,7 @@ func (b *Backend) Open(ctx context.Context, ttl time.Duration, owner driver.Owne
 		l.ttl = min(ttl, b.maxTTL)
 	}
 	l.spare = dial(b.model, l.ttl/10, l.checkConnection) // so each renewal on it dials again
-	l.listener = listen(l.calls, l.inbox(l.id), l.ttl/2, owner)
+	l.listener = listen(l.calls, l.inbox(l.id), l.ttl/2, owner, l.noteFirst)
 	l.free = sync.OnceFunc(l.disconnect)
 
 	var sightings []any

@@ -41,6 +41,7 @@ type listener struct {
 	inbox  string
 	period time.Duration // between looks at the server, in case a message is lost
 	owner  driver.Owner
+	first  func(id string) // takes word that one of the lease's claims heads its queue
 
 	life    context.Context //nolint:containedctx // ends at stop
 	stop    context.CancelFunc
@@ -54,9 +55,9 @@ type listener struct {
 	waiters map[topic]map[*waiter]struct{}
 }
 
-func listen(client goredis.UniversalClient, inbox string, period time.Duration, owner driver.Owner) *listener {
+func listen(client goredis.UniversalClient, inbox string, period time.Duration, owner driver.Owner, first func(id string)) *listener {
 	l := &listener{
-		client: client, inbox: inbox, period: period, owner: owner,
+		client: client, inbox: inbox, period: period, owner: owner, first: first,
 		started: make(chan error, 1), wanted: make(chan struct{}, 1), yield: make(chan struct{}),
 		waiters: make(map[topic]map[*waiter]struct{}),
 	}
@@ -180,6 +181,8 @@ func (l *listener) deliver(message any) {
 			l.recheck(topic{channel: m.Channel})
 		} else if key, ok := strings.CutPrefix(m.Payload, "w"); ok {
 			l.wake(topic{claim: key})
+		} else if id, ok := strings.CutPrefix(m.Payload, "f"); ok {
+			l.first(id)
 		} else if id, ok := strings.CutPrefix(m.Payload, "b"); ok {
 			l.owner.Broken(id)
 		}

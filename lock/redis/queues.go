@@ -10,7 +10,11 @@ import (
 )
 
 func (l *lease) Ahead(ctx context.Context, name, id string) ([]driver.Claim, error) {
-	args, mine := []any{name}, l.keyOf(id)
+	mine, first := l.standing(id)
+	if first {
+		return nil, nil
+	}
+	args := []any{name}
 	if mine != "" {
 		args = append(args, mine)
 	}

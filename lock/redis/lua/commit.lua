@@ -5,7 +5,17 @@
 -- that has something to report, its position among those and the report.
 local firstLower = 5 + ARGV[3]
 local firstJoin = firstLower + 2 * ARGV[4]
-leave(ARGV, 5, firstLower - 1)
+
+-- announceFirst tells the claim that now heads a place's queue what ahead.lua would,
+-- so that it holds without asking.
+local function announceFirst(place)
+  local name = sub(place, 1, find(place, '\0', 1, true) - 1)
+  local first = call('ZRANGEBYLEX', index, '(' .. name, '(' .. name .. '\1', 'LIMIT', '0', '1')[1]
+  local _, paused = checkLease()
+  if first and paused == 0 then notify(ownerOf(keyOf(first)), 'f' .. sub(keyOf(first), 33)) end
+end
+
+leave(ARGV, 5, firstLower - 1, announceFirst)
 if firstLower > #ARGV then return {0, 0} end
 
 local now, paused, last, sent = checkLease()

@@ -59,21 +59,24 @@ local function flagOverdue(places, now)
 end
 
 -- remove takes places[first..last] out, wakes those who await them, and returns how many were there.
-local function remove(places, first, last)
+-- If beforeWaking is given, it is called with each awaited place once they are all out.
+local function remove(places, first, last, beforeWaking)
+  local removed = call('ZREM', index, unpack(places, first, last))
   for i, mark in ipairs(call('HMGET', marks, unpack(places, first, last))) do
     if mark then
       local place = places[first + i - 1]
+      if beforeWaking then beforeWaking(place) end
       call('HDEL', marks, place)
       for at = 2, #mark, 16 do notify(sub(mark, at, at + 15), 'w' .. keyOf(place)) end
     end
   end
-  return call('ZREM', index, unpack(places, first, last))
+  return removed
 end
 
 -- leave is remove for the caller's own claims.
-local function leave(places, first, last)
+local function leave(places, first, last, beforeWaking)
   for from = first, last, 1000 do -- unpack has a limit
-    local removed = remove(places, from, math.min(from + 999, last))
+    local removed = remove(places, from, math.min(from + 999, last), beforeWaking)
     if removed > 0 then call('HINCRBY', server, 'held:' .. lease, -removed) end
   end
 end

@@ -4,6 +4,9 @@
 local now, paused = checkLease()
 if not now then return EXPIRED end
 
+-- These marks are not worth a sync: after a restart or failover, every waiter comes again.
+redis.set_repl(redis.REPL_NONE)
+
 local function awaited(mark)
   for at = 2, #mark, 16 do
     if sub(mark, at, at + 15) == lease then return true end
