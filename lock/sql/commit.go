@@ -2,7 +2,6 @@ package sql
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"strconv"
@@ -44,7 +43,7 @@ func (l *lease) Commit(ctx context.Context, changes []driver.Change) []driver.Ou
 func (l *lease) commit(ctx context.Context, s *session, g *group) (map[string][]entry, error) {
 	g.server = l.server.Load()
 	queues, err := s.commit(ctx, l.id, g)
-	if err != nil || g.aJoin == "" || placeOf(queues[g.aJoin], g.aJoin) >= 0 {
+	if err != nil || !g.skippedJoins(queues) {
 		return queues, err
 	}
 	if err := l.renew(ctx, s); err != nil {
@@ -93,63 +92,6 @@ func outcomeOf(change driver.Change, queue []entry, paused bool) driver.Outcome 
 		return driver.Outcome{}
 	}
 	return driver.Outcome{Serial: queue[place].serial, Listed: true, Ahead: claimsOf(queue[:place], paused)}
-}
-
-// group is the changes of one transaction.
-type group struct {
-	arrays  [driver.Lower + 1][]byte // for each kind of change, the elements of a JSON array
-	aJoin   string                   // the id of one of its joins, if it has any
-	server  *server                  // the only one on which its joins may be applied
-	durable bool                     // it must be flushed before it is acknowledged
-}
-
-// mayBeLost reports whether a crash can undo a change without harm. A lock's
-// claim that comes back only makes others wait, until its owner's next renewal
-// finds it. But a barrier would count its member, and observers see its candidate.
-func mayBeLost(c driver.Change) bool {
-	kind := c.Shape.Kind
-	return c.Op == driver.Leave && (kind == driver.Mutex || kind == driver.Reader || kind == driver.Writer || kind == driver.Slots)
-}
-
-func (g *group) add(c driver.Change) {
-	g.durable = g.durable || !mayBeLost(c)
-	if c.Op == driver.Join {
-		g.aJoin = c.ID
-	}
-	b := g.arrays[c.Op]
-	if len(b) > 0 {
-		b = append(b, ',')
-	}
-	b = fmt.Appendf(b, `{"stripe":%d,"id":"%s"`, stripeOf(c.Name), c.ID)
-	if c.Op != driver.Leave {
-		b = append(append(b, `,"shape":"`...), c.Shape.String()...)
-		b = hex.AppendEncode(append(b, `","name":"`...), []byte(c.Name))
-		b = append(hex.AppendEncode(append(b, `","note":"`...), c.Note), '"')
-	}
-	g.arrays[c.Op] = append(b, '}')
-}
-
-// array returns the changes of the given kinds as a JSON literal, or NULL if there are none.
-func (g *group) array(ops ...driver.Op) string {
-	var parts []string
-	for _, op := range ops {
-		if len(g.arrays[op]) > 0 {
-			parts = append(parts, string(g.arrays[op]))
-		}
-	}
-	if len(parts) == 0 {
-		return "NULL"
-	}
-	return "'[" + strings.Join(parts, ",") + "]'"
-}
-
-// arguments are those of the routine that applies a group. cast follows the literal of the joins.
-func (d *dialect) arguments(lease leaseID, g *group, cast string) string {
-	joins := g.array(driver.Join)
-	if g.aJoin != "" {
-		joins = "CASE WHEN " + d.isServer(g.server) + " THEN " + joins + cast + " END"
-	}
-	return fmt.Sprintf("%d, %s, %s, %s", lease, g.array(driver.Leave), g.array(driver.Lower), joins)
 }
 
 // commit applies a group in one transaction. It returns the queue of each claim that joined or was lowered, by its id.

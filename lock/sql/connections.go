@@ -28,7 +28,7 @@ type connections struct {
 
 func newConnections(b *Backend, patience time.Duration) *connections {
 	c := &connections{
-		backend: b, patience: patience,
+		backend: b, patience: patience, interrupt: func() {},
 		kept: make(chan *session, 1), wantSpare: make(chan struct{}), spare: make(chan *session),
 	}
 	c.kept <- nil
@@ -86,11 +86,17 @@ func (c *connections) take(ctx context.Context) (s *session, isKept bool, err er
 func (c *connections) addWaiting(n int) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting += n; c.waiting > 0 && c.interrupt != nil {
+	if c.waiting += n; c.waiting > 0 {
 		c.interrupt()
-		c.interrupt = nil
 	}
 	return c.waiting
+}
+
+// recall makes the listener give the kept session back, if it has it.
+func (c *connections) recall() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.interrupt()
 }
 
 // runOnKept takes what was received from c.kept, connects if that is nil, and puts it back afterwards.
@@ -100,6 +106,7 @@ func (c *connections) runOnKept(ctx context.Context, s *session, use func(*sessi
 		if s, err = c.backend.connect(ctx); err != nil {
 			return err
 		}
+		s.kept = true
 	}
 	if err = use(s); s.failed {
 		s.close()

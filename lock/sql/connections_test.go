@@ -62,6 +62,17 @@ func TestClientNeedsOneConnectionOfAPoolOfTwo(t *testing.T) {
 	})
 }
 
+func TestThePoolGetsNoConnectionWithOurSettings(t *testing.T) {
+	t.Parallel()
+	d := postgres(t)
+	db := d.pool(t)
+	c := open(t, d.borrowing(db))
+	ok(t, errors.Join(c.Mutex("name").Do(t.Context(), context.Cause), c.Close()))
+	if count(t, db, "pg_settings WHERE source = 'session'") > 0 {
+		t.Fatal("the program's own queries run with the lock's settings")
+	}
+}
+
 func TestRenewalPassesACallThatIsStuck(t *testing.T) {
 	onBoth(t, func(t *testing.T, d database) {
 		db := d.pool(t)

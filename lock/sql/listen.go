@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/ticketlock/ticketlock/internal/connect/sqlconn"
 	"github.com/ticketlock/ticketlock/internal/sleep"
 )
 
@@ -72,19 +72,15 @@ func (l *lease) receiveNotifications(idle context.Context, s *session) error {
 func (l *lease) subscribe(s *session) error {
 	ctx, cancel := context.WithTimeout(l.life, l.callLimit())
 	defer cancel()
-	var pooled bool
-	err := s.withPgx(ctx, func(conn *pgx.Conn) (err error) {
-		if pooled, err = sqlconn.BehindPooler(ctx, conn); pooled || err != nil {
-			return err
-		}
-		// The server keeps notifications until every listener has read them: it must drop us if we freeze.
-		s.listening = true
-		_, err = conn.Exec(ctx, "SET tcp_user_timeout = '30s'; LISTEN ticketlock")
+	if err := s.prepare(ctx); err != nil {
 		return err
-	})
-	if pooled && err == nil {
+	}
+	if s.pooled {
 		return errCannotListen
 	}
+	// The server keeps notifications until every listener has read them: it must drop us if we freeze.
+	s.listening = true
+	_, err := s.sendPostgres(ctx, "SET tcp_user_timeout = '30s'; LISTEN ticketlock")
 	return err
 }
 
@@ -99,9 +95,12 @@ func (l *lease) unsubscribe(_ context.Context, s *session) error {
 	return err
 }
 
-// notified takes a notification's payload: the id of a claim, or the stripe of a value.
+// notified takes a notification's payload: the id of a claim that has changed, "ID@INSTANCE"
+// for one that heads its queue on that server, or the stripe of a value.
 func (ws *watches) notified(payload string) {
-	if isID(payload) {
+	if id, instance, ok := strings.Cut(payload, "@"); ok {
+		ws.announced(head{id, instance})
+	} else if isID(payload) {
 		ws.claimChanged(payload)
 	} else if stripe, err := strconv.Atoi(payload); err == nil {
 		ws.valueChanged(stripe)
@@ -110,19 +109,22 @@ func (ws *watches) notified(payload string) {
 
 // awaitSleeper reports whether somebody waits now, or starts to within the limit.
 func (ws *watches) awaitSleeper(ctx context.Context, limit time.Duration) bool {
+	for over := time.After(limit); ws.empty(); {
+		select {
+		case <-ws.added:
+		case <-over:
+			return false
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func (ws *watches) empty() bool {
 	ws.mu.Lock()
-	waiting := len(ws.topics) > 0
-	ws.mu.Unlock()
-	if waiting {
-		return ctx.Err() == nil
-	}
-	select {
-	case <-ws.added:
-		return true
-	case <-time.After(limit):
-	case <-ctx.Done():
-	}
-	return false
+	defer ws.mu.Unlock()
+	return len(ws.topics) == 0
 }
 
 func (ws *watches) setListening(on bool) {

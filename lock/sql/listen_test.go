@@ -37,6 +37,22 @@ func TestNotificationsWakeWithoutPolling(t *testing.T) {
 	claims[0].Op = driver.Leave
 	clustertest.Check(t, leases[0].Commit(t.Context(), claims[:1])[0].Err)
 	receive(t, "word of the claim", waiter.woken)
+	known := *leases[1].(*lease).server.Load()
+	for _, c := range []struct {
+		server server
+		id     string
+		first  bool
+	}{
+		{known, claims[0].ID, false},
+		{server{instance: known.instance, paused: true}, claims[1].ID, false},
+		{server{instance: known.instance, synchronous: true}, claims[1].ID, false},
+		{server{instance: known.instance + 1}, claims[1].ID, false},
+		{known, claims[1].ID, true},
+	} {
+		if l.server.Store(&c.server); l.isAnnouncedFirst(c.id) != c.first {
+			t.Errorf("on %+v, claim %s counts as first: %v", c.server, c.id, !c.first)
+		}
+	}
 
 	l.watches.takeDue(time.Now())
 	select {

@@ -52,15 +52,24 @@ func writePostgres(ctx context.Context, s *session, statement string) (bool, err
 // commitPostgres does what the procedure ticketlock_commit_v1 does, but chooses for
 // itself whether to wait for the disk. The report writes nothing but notifications.
 func commitPostgres(ctx context.Context, s *session, lease leaseID, g *group) ([]string, error) {
+	if statements := loneStatements(lease, g); statements != "" && s.kept {
+		if err := s.prepare(ctx); err != nil {
+			return nil, err
+		}
+		if s.prepared {
+			last, err := s.sendPostgres(ctx, statements)
+			return last.rows, err
+		}
+	}
 	settings := postgresUnflushed
-	if g.durable {
+	if slices.ContainsFunc(g.changes, mustFlush) {
 		settings = postgresDurable
 	}
 	last, err := s.sendPostgres(ctx, fmt.Sprintf(
 		"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT ticketlock_write_v1(%s), %s; COMMIT; SELECT ticketlock_report_v1(%d, %s, %s), %s",
 		s.arguments(lease, g, "::jsonb"), settings,
 		lease, g.array(driver.Leave, driver.Lower), g.array(driver.Lower, driver.Join), postgresUnflushed))
-	return []string{last.text}, err
+	return last.rows, err
 }
 
 // postgresInstall lets one client install at a time. The others then fail on the

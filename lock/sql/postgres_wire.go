@@ -58,7 +58,7 @@ func interruptOn(ctx context.Context, conn *pgconn.PgConn) (stop func()) {
 // reply is the outcome of a message's last statement.
 type reply struct {
 	changed bool
-	text    string // the first column
+	rows    []string // the first column of each
 }
 
 // sendPostgres runs the statements of one message. It fails with
@@ -87,8 +87,10 @@ func receiveReply(conn *pgconn.PgConn) (last reply, failure error) {
 			return reply{}, err
 		}
 		switch m := message.(type) {
+		case *pgproto3.RowDescription:
+			last.rows = last.rows[:0]
 		case *pgproto3.DataRow:
-			last.text = string(m.Values[0])
+			last.rows = append(last.rows, string(m.Values[0]))
 		case *pgproto3.CommandComplete:
 			last.changed = pgconn.NewCommandTag(string(m.CommandTag)).RowsAffected() > 0
 		case *pgproto3.ErrorResponse:

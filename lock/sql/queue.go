@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ticketlock/ticketlock/lock/driver"
@@ -118,6 +119,9 @@ func (l *lease) Ahead(ctx context.Context, name, id string) ([]driver.Claim, err
 	if !isID(id) {
 		return nil, driver.ErrGone
 	}
+	if l.isAnnouncedFirst(id) {
+		return nil, nil
+	}
 	found, err := l.readListing(ctx, withoutNotes, fmt.Sprintf(
 		"%s AND c.serial <= (SELECT serial FROM ticketlock_claims WHERE stripe = %d AND id = '%s')", condition, stripeOf(name), id))
 	if err != nil {
@@ -128,4 +132,11 @@ func (l *lease) Ahead(ctx context.Context, name, id string) ([]driver.Claim, err
 		return nil, driver.ErrGone
 	}
 	return claimsOf(found.entries[:place], found.paused), nil
+}
+
+// isAnnouncedFirst reports whether a release has already told us all that [lease.readListing]
+// would. It cannot tell that a pause is over, or that a synchronous standby has the release.
+func (l *lease) isAnnouncedFirst(id string) bool {
+	known := l.server.Load()
+	return !known.paused && !known.synchronous && l.watches.takeHead(head{id, strconv.FormatInt(known.instance, 10)})
 }

@@ -18,6 +18,9 @@ type session struct {
 
 	failed    bool      // a statement failed, so the connection may be broken or lead to a former primary
 	checked   bool      // the server behind it has been compared with the history record
+	kept      bool      // it is its lease's own, and not a spare
+	pooled    bool      // it is known to lead to a pooler
+	prepared  bool      // it has run [postgresPrepare]
 	listening bool      // it has run LISTEN
 	pgx       *pgx.Conn // what conn wraps on PostgreSQL, once that has been needed
 }
@@ -35,7 +38,7 @@ func (b *Backend) connect(ctx context.Context) (*session, error) {
 
 // close returns the connection to the pool, or closes it if it is unfit for others.
 func (s *session) close() {
-	if s.failed || s.listening {
+	if s.failed || s.prepared || s.listening {
 		_ = s.conn.Raw(func(any) error { return sqldriver.ErrBadConn })
 	}
 	_ = s.conn.Close()

@@ -53,6 +53,7 @@ type watches struct {
 	byClaim   map[string][]*sleeper
 	listening bool
 	changed   [256]string // ids of claims that lately left or changed, as far as they fit
+	heads     [256]head   // the same for claims that a release left first in their queues
 }
 
 func newWatches() *watches {
@@ -75,7 +76,11 @@ func (l *lease) AwaitValue(ctx context.Context, name string, version int64) erro
 func (l *lease) await(ctx context.Context, t topic, s *sleeper) error {
 	s.woken = make(chan error, 1)
 	l.watches.add(t, s)
-	defer l.watches.remove(t, s)
+	defer func() {
+		if last := l.watches.remove(t, s); last {
+			l.connections.recall() // now, so that the release which follows a grant finds the connection free
+		}
+	}()
 	select {
 	case err := <-s.woken:
 		return err
@@ -115,7 +120,8 @@ func (ws *watches) mayHaveMissed(s *sleeper) bool {
 
 func (ws *watches) slot(id string) *string { return &ws.changed[stripeOf(id)%len(ws.changed)] }
 
-func (ws *watches) remove(t topic, s *sleeper) {
+// remove reports whether nobody waits any more.
+func (ws *watches) remove(t topic, s *sleeper) bool {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if delete(ws.topics[t].sleepers, s); len(ws.topics[t].sleepers) == 0 {
@@ -127,6 +133,7 @@ func (ws *watches) remove(t topic, s *sleeper) {
 			delete(ws.byClaim, c.Key)
 		}
 	}
+	return len(ws.topics) == 0
 }
 
 // readWithin brings a watch's next reading forward. It needs the mutex.
@@ -152,6 +159,27 @@ func (ws *watches) claimChanged(id string) {
 	for _, s := range ws.byClaim[id] {
 		s.wake(nil)
 	}
+}
+
+// head is a claim that was seen first in its queue, and the instance of the server that saw it.
+type head struct{ id, instance string }
+
+func (ws *watches) announced(h head) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	ws.heads[stripeOf(h.id)%len(ws.heads)] = h
+}
+
+// takeHead reports whether h has been announced since the last call.
+func (ws *watches) takeHead(h head) bool {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	slot := &ws.heads[stripeOf(h.id)%len(ws.heads)]
+	if *slot != h {
+		return false
+	}
+	*slot = head{}
+	return true
 }
 
 func (ws *watches) valueChanged(stripe int) {
