@@ -103,7 +103,7 @@ func (r *lockRun) work(ctx context.Context, worker int, end time.Time, waits *hi
 			r.broken.Store(true)
 		}
 		if r.section > 0 {
-			time.Sleep(r.section)
+			spend(r.section)
 		}
 		r.inside[number].Add(-1)
 	}
