@@ -10,11 +10,10 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
-const chartBars = 60
-
-// A span is a stretch of time that the chart can show.
+// A span is a stretch of time that the chart can show, with a bar for each step.
 type span struct {
 	Name, Per string
+	Bars      int
 	step      time.Duration
 }
 
@@ -22,22 +21,21 @@ type span struct {
 // it includes those of every replica, and needs no history of its own.
 type chart struct {
 	span
-	Spans      []span
-	Path       string // of the bars, in a box 60 wide and 100 high
-	Last, Peak int    // orders in the last whole step, and in the busiest
+	Spans       []span
+	Path        string // of the bars, in a box Bars wide and 100 high
+	Total, Peak int    // orders in the whole span, and in its busiest step
 }
 
 func newChart(s *sale.Sale, now time.Time, spanName string) chart {
-	c := chart{Spans: []span{{"minute", "second", time.Second}, {"hour", "minute", time.Minute}, {"day", "24 minutes", 24 * time.Minute}}}
+	c := chart{Spans: []span{{"minute", "second", 60, time.Second}, {"hour", "minute", 60, time.Minute}, {"day", "hour", 24, time.Hour}}}
 	c.span = c.Spans[max(slices.IndexFunc(c.Spans, func(s span) bool { return s.Name == spanName }), 0)]
 
-	var counts [chartBars]int
-	start := now.Truncate(c.step).Add(-(chartBars - 1) * c.step)
+	counts := make([]int, c.Bars)
 	for i := range counts {
-		counts[i] = s.PlacedBefore(start.Add(c.step)) - s.PlacedBefore(start)
-		start = start.Add(c.step)
+		end := now.Truncate(c.step).Add(time.Duration(i+2-c.Bars) * c.step)
+		counts[i] = s.PlacedBefore(end) - s.PlacedBefore(end.Add(-c.step))
+		c.Total, c.Peak = c.Total+counts[i], max(c.Peak, counts[i])
 	}
-	c.Last, c.Peak = counts[chartBars-2], slices.Max(counts[:])
 
 	var path strings.Builder
 	for i, n := range counts {

@@ -1,7 +1,10 @@
-// Package console serves the operator's web pages, as docs/console.md describes.
+// Package console serves the web pages of a ticket counter and its operator, as
+// docs/console.md describes. It has no rule of selling: it asks the office.
 //
-// The server renders everything, and every action is a plain form. The one
-// script fetches the page again, and patches the parts that are marked as live.
+// A page is a GET, which the server renders whole. An action is a POST that names
+// the outcome it wants, and so may be sent any number of times (handle.go). Two
+// scripts build on that: live.js fetches the page again and patches the parts that
+// are marked as live, and forms.js sends a form until its outcome is known.
 package console
 
 import (
@@ -46,32 +49,61 @@ type Options struct {
 // A Console is the http.Handler of all that is under Root.
 type Console struct {
 	Options
-	handler  http.Handler
-	pages    *template.Template
-	auditing chan struct{} // has one slot, since an audit holds a second copy of a sale
-	demoPass string        // good for as long as the process runs
+	handler   http.Handler
+	pages     *template.Template
+	auditing  chan struct{} // has one slot, since an audit holds a second copy of a sale
+	demoPass  string        // good for as long as the process runs
+	histories histories
 }
 
 // New returns a console.
 func New(options Options) *Console {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	c := &Console{Options: options, pages: parsePages(), auditing: make(chan struct{}, 1), demoPass: rand.Text()}
+	// SameSite cookies alone would trust other ports and sibling hosts.
+	c.handler = http.NewCrossOriginProtection().Handler(c.routes())
+	return c
+}
+
+func (c *Console) routes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /console/static/{file}", http.StripPrefix("/console", http.FileServerFS(files)))
-	mux.HandleFunc("POST /console/sign-in", takes(c, c.signIn))
-	mux.HandleFunc("POST /console/sign-out", takes(c, c.signOut))
-	mux.Handle("GET /console/{$}", c.private(takes(c, c.showSales)))
-	mux.Handle("GET /console/sales/{sale}", c.private(takes(c, c.showSale)))
-	mux.Handle("POST /console/sales/{sale}", c.private(c.act))
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		c.render(w, http.StatusNotFound, "trouble", trouble{Text: "The console has no such page."})
-	})
-	if options.Demo != nil {
-		mux.HandleFunc("GET /console/demo/{pass}/{sale}", takes(c, c.enterDemo))
+	mux.Handle("GET /console/sign-in", takes(c, access.Nobody, c.showSignIn))
+	mux.Handle("POST /console/sign-in", takes(c, access.Nobody, c.signIn))
+	mux.Handle("POST /console/sign-out", takes(c, access.Nobody, c.signOut))
+	if c.Demo != nil {
+		mux.Handle("GET /console/demo/{pass}/{sale}", takes(c, access.Nobody, c.enterDemo))
 	}
-	// SameSite cookies alone would trust other ports and sibling hosts.
-	c.handler = http.NewCrossOriginProtection().Handler(mux)
-	return c
+
+	mux.Handle("GET /console/{$}", shows(c, "counter", c.counter))
+	mux.Handle("GET /console/status", shows(c, "status", c.status))
+	mux.Handle("GET /console/sales", shows(c, "sales", c.sales))
+
+	mux.Handle("GET /console/sales/{sale}", shows(c, "sale", c.sale))
+	mux.Handle("POST /console/sales/{sale}", acts(c, c.steerSale))
+	mux.Handle("GET /console/sales/{sale}/audit", takes(c, access.Reader, c.showAudit))
+	mux.Handle("GET /console/sales/{sale}/sell", shows(c, "sell", c.sell))
+	mux.Handle("POST /console/sales/{sale}/sell", acts(c, c.hold))
+	mux.Handle("POST /console/sales/{sale}/exchange", acts(c, c.exchange))
+	mux.Handle("POST /console/sales/{sale}/seats", acts(c, c.changeSeats))
+	mux.Handle("GET /console/sales/{sale}/withdraw", shows(c, "question", c.askToWithdraw))
+	mux.Handle("POST /console/sales/{sale}/quota", acts(c, c.setQuota))
+	mux.Handle("POST /console/sales/{sale}/crowd", acts(c, c.sendCrowd))
+	mux.Handle("GET /console/sales/{sale}/cancel", shows(c, "question", c.askToCancelSale))
+	mux.Handle("POST /console/sales/{sale}/cancel", acts(c, c.cancelSale))
+
+	mux.Handle("GET /console/orders/{number}", shows(c, "order", c.order))
+	mux.Handle("POST /console/orders/{number}", acts(c, c.steerOrder))
+	mux.Handle("POST /console/orders/{number}/check-in", acts(c, c.checkIn))
+	mux.Handle("GET /console/orders/{number}/cancel", shows(c, "question", c.askToCancelOrder))
+	mux.Handle("GET /console/orders/{number}/refund", shows(c, "question", c.askToRefund))
+	mux.Handle("POST /console/orders/{number}/refund", acts(c, c.refund))
+	mux.Handle("GET /console/orders/{number}/exchange", takes(c, access.Reader, c.beginExchange))
+
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		c.fail(w, r, trouble{Status: http.StatusNotFound, Text: "the console has no such page"})
+	})
+	return mux
 }
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -85,3 +117,5 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func salePath(name string) string { return Root + "sales/" + url.PathEscape(name) }
+
+func orderPath(number string) string { return Root + "orders/" + url.PathEscape(number) }

@@ -18,8 +18,21 @@ type demoLink struct {
 
 func (c *Console) enterDemo(w http.ResponseWriter, r *http.Request, link demoLink) {
 	if subtle.ConstantTimeCompare([]byte(link.Pass), []byte(c.demoPass)) != 1 {
-		c.render(w, http.StatusUnauthorized, "sign-in", signInPage{Error: "That link is not the one that this run of ticketd printed."})
+		c.askForKey(w, r, Root, "that link is not the one that this run of ticketd printed")
 		return
 	}
-	c.admit(w, r, c.Keys.Keys().Admin[0], link.Sale)
+	c.admit(w, r, c.Keys.Keys().Admin[0], salePath(link.Sale))
+}
+
+type crowdForm struct {
+	ofSale
+	Key string `form:"key" required:"true"`
+}
+
+func (c *Console) sendCrowd(r *http.Request, form crowdForm) (string, error) {
+	summary, err := c.Office.Summary(r.Context(), form.Sale)
+	if err != nil {
+		return "", err
+	}
+	return salePath(form.Sale), c.Demo.SendCrowd(summary, form.Key, c.audit)
 }

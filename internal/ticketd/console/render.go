@@ -2,30 +2,41 @@ package console
 
 import (
 	"bytes"
-	"fmt"
+	"crypto/rand"
 	"html/template"
+	"maps"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
-	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
+	"github.com/ticketlock/ticketlock/internal/ticketd/access"
 )
 
 func parsePages() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"count":     func(n int) string { return humanize.Comma(int64(n)) },
+		"count":     count,
 		"count64":   humanize.Comma,
+		"plural":    plural,
 		"explain":   func(err error) string { return explain(err).Text },
 		"salePath":  salePath,
+		"orderPath": orderPath,
+		"short":     shorten,
+		"newKey":    rand.Text,
+		"next":      func(i int) int { return i + 1 },
 		"instant":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"parseTime": func(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) },
 		"clock":     func(t time.Time) string { return t.UTC().Format("Jan 2, 15:04:05 UTC") },
 		"age":       func(d time.Duration) time.Duration { return d.Round(time.Millisecond) },
-		"ending":    func(number string) string { return number[len(number)-6:] },
 	}).ParseFS(files, "templates/*.html"))
 }
+
+func count(n int) string { return humanize.Comma(int64(n)) }
+
+func plural(n int, noun string) string { return count(n) + " " + english.PluralWord(n, noun, "") }
 
 func (c *Console) render(w http.ResponseWriter, status int, name string, page any) {
 	var text bytes.Buffer
@@ -39,59 +50,62 @@ func (c *Console) render(w http.ResponseWriter, status int, name string, page an
 	_, _ = text.WriteTo(w) // a browser that has gone cannot be told
 }
 
-// A trouble is an error as the operator sees it.
-type trouble struct {
-	Status int
-	Text   string
+// A frame is what every page has around it.
+type frame struct {
+	Heading         string
+	Sought          string // in the search box
+	SignedIn, Admin bool
+	Concerns        int // that need an operator
+	Every           int // milliseconds between refreshes, or 0 for none
+
+	Path  string
+	query url.Values
 }
 
-func explain(err error) trouble {
-	p := office.Classify(err)
-	t := trouble{http.StatusServiceUnavailable, p.Detail}
-	switch p.Kind {
-	case office.NotFound:
-		t.Status = http.StatusNotFound
-	case office.Invalid, office.Gone, office.Conflict:
-		t.Status = http.StatusConflict
-	case office.Unavailable:
-		if p.Code == office.OutcomeUnknown {
-			t.Text = "the store did not say whether it kept the change; it is safe to send the same form again"
+func (c *Console) frame(r *http.Request) frame {
+	role := c.role(r)
+	f := frame{SignedIn: role != access.Nobody, Admin: role == access.Admin, Every: 1000, Path: r.URL.EscapedPath(), query: r.URL.Query()}
+	if f.SignedIn {
+		f.Concerns = len(concernsOf(c.Office.Trouble()))
+	}
+	return f
+}
+
+func (f frame) titled(heading string) frame {
+	f.Heading = heading
+	return f
+}
+
+// still is titled, for a page that is not refreshed.
+func (f frame) still(heading string) frame {
+	f.Heading, f.Every = heading, 0
+	return f
+}
+
+// With returns the page's address with pairs of names and values changed in its query.
+func (f frame) With(pairs ...string) string { return address(f.Path, f.query, pairs...) }
+
+// address joins a path and a query, in which it first sets pairs of names and
+// values. An empty value removes the name.
+func address(path string, base url.Values, pairs ...string) string {
+	query := url.Values{}
+	maps.Copy(query, base)
+	for i := 0; i < len(pairs); i += 2 {
+		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+			query.Del(pairs[i])
 		}
-	case office.Abandoned:
-		t.Text = "still loading"
-	case office.Internal: // the operator may see the cause, which a shop may not
-		t.Text = err.Error()
 	}
-	return t
+	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
 }
 
-func (c *Console) renderError(w http.ResponseWriter, err error) {
-	t := explain(err)
-	c.render(w, t.Status, "trouble", t)
-}
-
-// A gauge is a bar that shows how much of some stock is taken.
-type gauge sale.Usage
-
-func (g *gauge) add(u sale.Usage) {
-	g.Held, g.Sold, g.Blocked, g.Capacity = g.Held+u.Held, g.Sold+u.Sold, g.Blocked+u.Blocked, g.Capacity+u.Capacity
-}
-
-func totalOf(usage []sale.Usage) (total gauge) {
-	for _, u := range usage {
-		total.add(u)
-	}
-	return total
-}
-
-// Percent rounds down, so that 100 means that nothing is left.
-func (g gauge) Percent() int64 { return 100 * (g.Held + g.Sold) / max(g.Capacity-g.Blocked, 1) }
-
-// SoldEnd, HeldEnd and BlockedEnd say where the bar's colours end, out of 100.
-func (g gauge) SoldEnd() string    { return g.share(g.Sold) }
-func (g gauge) HeldEnd() string    { return g.share(g.Sold + g.Held) }
-func (g gauge) BlockedEnd() string { return g.share(g.Sold + g.Held + g.Blocked) }
-
-func (g gauge) share(n int64) string {
-	return fmt.Sprintf("%.1f", 100*float64(n)/float64(max(g.Capacity, 1)))
+// A question is the page that comes before an action that cannot be undone.
+type question struct {
+	frame
+	Text        string
+	Items       []string
+	Yes         string     // the button's words
+	Post        string     // where the form goes
+	Fields      url.Values // and what it holds
+	NeedsReason bool
+	Back        string
 }

@@ -1,65 +1,61 @@
 package console
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"maps"
-	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/ticketlock/ticketlock/internal/ticketd/audit"
 	"github.com/ticketlock/ticketlock/internal/ticketd/demo"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
-	"github.com/ticketlock/ticketlock/internal/ticketd/request"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 	"github.com/ticketlock/ticketlock/lock"
 )
 
 const ordersPerPage = 12
 
+// ofSale is part of every address and form that concerns one sale.
+type ofSale struct {
+	Sale string `path:"sale"`
+}
+
 // A saleView is the address of a sale's page. Its query says which parts are shown.
 type saleView struct {
-	Sale string `path:"sale"`
+	ofSale
 	Span string `query:"span" enum:"minute,hour,day"`
 
 	// The seat map.
-	OpenClass string `query:"class"`
-	OpenCar   string `query:"car"`
-	Seat      string `query:"seat"`
-	Page      int    `query:"page" minimum:"0"`
+	Class string `query:"class"`
+	Car   string `query:"car"`
+	Page  int    `query:"page" minimum:"0"`
+	Moved int    `query:"moved" minimum:"0"` // by the withdrawal that led here
 
-	// The list of orders. Its search form sends empty fields.
-	Search    string     `query:"q" empty:"ok"`
-	State     sale.State `query:"state" empty:"ok" enum:"waiting,held,confirmed,cancelled,expired,refunded,exchanged"`
-	After     int        `query:"after" minimum:"0"`
-	OpenOrder string     `query:"order"`
+	// The list of orders. A search covers every state.
+	Search string     `query:"q" empty:"ok"`
+	State  sale.State `query:"state" empty:"ok" enum:"waiting,held,confirmed,cancelled,expired,refunded,exchanged"`
+	After  int        `query:"after" minimum:"0"`
 }
 
 // A salePage is a sale at one moment.
 type salePage struct {
+	frame
 	sale.Summary
-	View  saleView
-	query url.Values // the view's, for links
+	View saleView
 
 	Gauge         gauge
 	Classes       []classRow
 	Free, Waiting int // tickets
 	Chart         chart
 	Map           seatMap
+	Stranded      []sale.Ticket // on withdrawn seats of the open car
+	Found         *finding
 	Rows          []sale.Order
 	NextRows      int
-	Order         *sale.Order // the one that is open
 
 	Claims      []lock.Claim
 	LockTrouble bool
 	Crowd       *demo.Report // nil unless one may be sent
-
-	// These answer a form.
-	Trouble string
-	Audit   *audit.Report
-	Form    url.Values // what the purchase form holds
 }
 
 type classRow struct {
@@ -67,37 +63,40 @@ type classRow struct {
 	Gauge gauge
 }
 
-func newSalePage(r *http.Request, view saleView) *salePage {
-	return &salePage{Summary: sale.Summary{Name: view.Sale}, View: view, query: r.URL.Query(), Form: url.Values{"key": {rand.Text()}}}
-}
-
-func (c *Console) showSale(w http.ResponseWriter, r *http.Request, view saleView) {
-	c.renderSale(w, r, http.StatusOK, newSalePage(r, view))
-}
-
-func (c *Console) renderSale(w http.ResponseWriter, r *http.Request, status int, p *salePage) {
-	ctx, cancel := context.WithTimeout(r.Context(), request.ReadTime)
-	defer cancel()
+func (c *Console) sale(ctx context.Context, f frame, view saleView) (*salePage, error) {
+	p := &salePage{frame: f, View: view}
+	p.query.Del("moved") // so that no link repeats the news
 	var seats sale.SeatMap
-	err := c.Office.View(ctx, p.Name, func(s *sale.Sale) {
+	if err := c.Office.View(ctx, view.Sale, func(s *sale.Sale) {
 		p.read(s, time.Now())
 		seats, _ = s.SeatMap("") // only an unknown class fails
-	})
-	if err != nil {
-		t := explain(err)
-		if p.Trouble != "" { // what became of the form matters more
-			t = trouble{status, p.Trouble}
+	}); err != nil {
+		return nil, err
+	}
+	if p.Map = newSeatMap(seats.Plans(), p.Definition.Stops, view); p.Map.Open == nil && view.Class+view.Car != "" {
+		return nil, invalid("car", "the sale has no such car in that class")
+	}
+	if p.Crowd = c.Demo.Report(p.Summary); p.Crowd != nil {
+		p.Every = 400
+	}
+	if cited, ok := parseCitation(view.Search); ok && len(p.Rows) == 0 {
+		var err error
+		if p.Found, err = c.find(ctx, cited.text); err != nil {
+			return nil, err
 		}
-		c.render(w, t.Status, "trouble", t)
-		return
 	}
-	p.Map = newSeatMap(seats.Plans(), p)
-	if err := p.checkView(); err != nil && p.Trouble == "" {
-		status, p.Trouble = http.StatusNotFound, err.Error()
-	}
-	p.Crowd = c.Demo.Report(p.Summary)
+	p.Heading = titleOf(p.Summary)
 	p.Claims, p.LockTrouble = c.claims(ctx, p.LockName())
-	c.render(w, status, "sale", p)
+	return p, nil
+}
+
+// titleOf returns what people call a sale.
+func titleOf(s sale.Summary) string {
+	d := s.Definition
+	if strings.Contains(d.Title, d.Train) {
+		return cmp.Or(d.Title, s.Name)
+	}
+	return strings.TrimSpace(d.Train + " " + d.Title)
 }
 
 func (c *Console) claims(ctx context.Context, name string) (claims []lock.Claim, failed bool) {
@@ -111,65 +110,50 @@ func (c *Console) claims(ctx context.Context, name string) (claims []lock.Claim,
 	return claims, err != nil
 }
 
-// checkView names a part that the address asks for and the sale lacks.
-func (p *salePage) checkView() error {
-	switch v := p.View; {
-	case v.OpenOrder != "" && p.Order == nil:
-		return invalid("order", "the sale has no such order")
-	case v.OpenClass+v.OpenCar+v.Seat != "" && p.Map.Open == nil:
-		return invalid("car", "the sale has no such car in that class")
-	}
-	return nil
-}
-
 func (p *salePage) read(s *sale.Sale, now time.Time) {
-	p.Summary, p.Chart = s.Summary(now), newChart(s, now, p.View.Span)
-	for i, usage := range s.Usage() {
-		class := p.Availability[i]
-		p.Gauge.add(usage)
-		p.Classes = append(p.Classes, classRow{class, gauge(usage)})
+	usage := s.Usage()
+	p.Summary, p.Chart, p.Gauge = s.Summary(now), newChart(s, now, p.View.Span), totalOf(usage)
+	for i, class := range p.Availability {
+		p.Classes = append(p.Classes, classRow{class, gauge(usage[i])})
 		p.Free, p.Waiting = p.Free+class.Available, p.Waiting+class.Waiting
-	}
-	p.Order = findOrder(s, p.View.OpenOrder)
-	p.Rows, p.NextRows = p.search(s)
-}
-
-func (p *salePage) search(s *sale.Sale) (orders []sale.Order, next int) {
-	text := strings.TrimSpace(p.View.Search)
-	if order := findOrder(s, text); order != nil {
-		return []sale.Order{*order}, 0
-	}
-	filter := sale.Filter{Buyer: text, State: p.View.State, After: p.View.After, Limit: ordersPerPage}
-	if filter.State == sale.Waiting {
-		return s.Orders(filter) // a queue is read from its front
-	}
-	return s.Newest(filter)
-}
-
-// findOrder takes an order's number or a ticket's id, and returns nil for anything else.
-func findOrder(s *sale.Sale, text string) *sale.Order {
-	text, _, _ = strings.Cut(text, "-")
-	number, err := sale.ParseNumber(text)
-	if err != nil {
-		return nil
-	}
-	order, err := s.Order(number)
-	if err != nil {
-		return nil
-	}
-	return &order
-}
-
-// With returns the page's address with pairs of names and values changed in its
-// query. An empty value removes the name.
-func (p *salePage) With(pairs ...string) string {
-	query := maps.Clone(p.query)
-	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
-			query.Del(pairs[i])
+		// Usage leaves out the legs on which a blocked seat has a ticket.
+		if legs := max(len(p.Definition.Stops)-1, 1); class.Name == p.View.Class && usage[i].Blocked < int64(class.Blocked*legs) {
+			tickets, _, _ := s.Manifest(sale.Round{Car: p.View.Car, Limit: drawnSeats})
+			p.Stranded = slices.DeleteFunc(tickets, func(t sale.Ticket) bool { return !t.Withdrawn })
 		}
 	}
-	return strings.TrimSuffix(salePath(p.Name)+"?"+query.Encode(), "?")
+	p.Rows, p.NextRows = p.listOrders(s)
+}
+
+func (p *salePage) listOrders(s *sale.Sale) (orders []sale.Order, next int) {
+	text := strings.TrimSpace(p.View.Search)
+	if text == "" {
+		filter := sale.Filter{State: p.View.State, After: p.View.After, Limit: ordersPerPage}
+		if filter.State == sale.Waiting {
+			return s.Orders(filter) // a queue is read from its front
+		}
+		return s.Newest(filter)
+	}
+	p.View.State = ""
+	for _, filter := range []sale.Filter{{Buyer: text}, {Passenger: text}, {Reference: text}} {
+		filter.After, filter.Limit = p.View.After, ordersPerPage+1
+		found, _ := s.Newest(filter)
+		orders = append(orders, found...)
+	}
+	sequence := func(o sale.Order) int { n, _ := sale.ParseNumber(o.Number); return n.Sequence }
+	slices.SortFunc(orders, func(a, b sale.Order) int { return sequence(b) - sequence(a) })
+	if orders = slices.CompactFunc(orders, func(a, b sale.Order) bool { return a.Number == b.Number }); len(orders) > ordersPerPage {
+		return orders[:ordersPerPage], sequence(orders[ordersPerPage-1])
+	}
+	return orders, 0
+}
+
+// Standing is the word on the sale's badge.
+func (p *salePage) Standing() string { return standing(p.Status, p.Gauge.Percent() < 100) }
+
+// Ended reports whether the sale will take no more orders.
+func (p *salePage) Ended() bool {
+	return p.Status == sale.StatusClosed || p.Status == sale.StatusCancelled
 }
 
 // LockName returns the name of the sale's lock.
@@ -178,8 +162,8 @@ func (p *salePage) LockName() string { return office.LockName(p.Name) }
 // Journeys reports whether buyers choose where to board and alight.
 func (p *salePage) Journeys() bool { return len(p.Definition.Stops) > 2 }
 
-// LastStop returns where the line ends. There must be stops.
-func (p *salePage) LastStop() string { return p.Definition.Stops[len(p.Definition.Stops)-1].Name }
+// Calls lists the stops, for a form.
+func (p *salePage) Calls() []call { return callsOf(p.Definition.Stops) }
 
 type tab struct{ Value, Label string }
 
@@ -187,6 +171,6 @@ type tab struct{ Value, Label string }
 func (*salePage) StateTabs() []tab {
 	return []tab{
 		{"", "All"}, {"waiting", "Waitlist"}, {"held", "Held"}, {"confirmed", "Confirmed"},
-		{"cancelled", "Cancelled"}, {"expired", "Expired"}, {"refunded", "Refunded"},
+		{"cancelled", "Cancelled"}, {"expired", "Expired"}, {"refunded", "Refunded"}, {"exchanged", "Exchanged"},
 	}
 }

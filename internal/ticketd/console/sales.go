@@ -2,82 +2,81 @@ package console
 
 import (
 	"context"
-	"net/http"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
-	"github.com/ticketlock/ticketlock/internal/ticketd/request"
+	"github.com/ticketlock/ticketlock/internal/ticketd/index"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
-// salesPerPage is low because a sale must be in memory to be counted.
-const salesPerPage = 12
+const salesPerPage = 25
+
+// A salesView is the address of the list of sales, which also answers the search box.
+type salesView struct {
+	Text   string      `query:"q" empty:"ok"`
+	Date   string      `query:"date" empty:"ok"`
+	Status sale.Status `query:"status" empty:"ok" enum:"scheduled,open,paused,closed,cancelled,archived,unavailable"`
+	After  string      `query:"after" empty:"ok"`
+	Before string      `query:"before" empty:"ok"`
+}
 
 type salesPage struct {
-	Prefix string
-	Cards  []saleCard
-	Next   string // the last name, if more follow
+	frame
+	saleList
+	View  salesView
+	Found *finding // if the text has the form of an order's number or a ticket's id
 }
 
-type saleCard struct {
-	catalogue.Listing
-	Summary sale.Summary
-	Gauge   gauge
-	Trouble string
+type saleList struct {
+	index.Page
+	Rows []saleRow
 }
 
-// A salesView is the address of the list of sales.
-type salesView struct {
-	Prefix string `query:"q" empty:"ok"`
-	After  string `query:"after" empty:"ok"`
+type saleRow struct {
+	index.Item
+	Standing string
+	Gauge    *gauge // nil if the sale could not be counted in time
 }
 
-func (c *Console) showSales(w http.ResponseWriter, r *http.Request, view salesView) {
-	ctx, cancel := context.WithTimeout(r.Context(), request.ReadTime)
+func (c *Console) sales(ctx context.Context, f frame, view salesView) (p *salesPage, err error) {
+	p = &salesPage{frame: f.titled("Sales"), View: view}
+	p.Every, p.Sought = 3000, strings.TrimSpace(view.Text)
+	if p.Found, err = c.find(ctx, p.Sought); err != nil {
+		return nil, err
+	}
+	p.saleList, err = c.list(ctx, index.Filter{
+		Text: p.Sought, Date: view.Date, Status: view.Status, After: view.After, Before: view.Before, Limit: salesPerPage,
+		Archived: p.Sought != "", // whoever asks for a sale by name should hear what became of it
+	})
+	return p, err
+}
+
+func (c *Console) list(ctx context.Context, filter index.Filter) (saleList, error) {
+	page, err := c.Office.List(ctx, filter, false)
+	ctx, cancel := context.WithTimeout(ctx, briefWait)
 	defer cancel()
-	page := salesPage{Prefix: strings.TrimSpace(view.Prefix)}
-	listings, err := c.list(ctx, page.Prefix, view.After)
-	if err != nil {
-		c.renderError(w, err)
-		return
+	rows := make([]saleRow, len(page.Sales))
+	var counting sync.WaitGroup
+	for i, item := range page.Sales {
+		counting.Go(func() { rows[i] = c.countSale(ctx, item) })
 	}
-	if len(listings) > salesPerPage {
-		listings, page.Next = listings[:salesPerPage], listings[salesPerPage-1].Name
-	}
-	ctx, cancel = context.WithTimeout(ctx, briefWait)
-	defer cancel()
-	var loading sync.WaitGroup
-	page.Cards = make([]saleCard, len(listings))
-	for i, listing := range listings {
-		loading.Go(func() { page.Cards[i] = c.card(ctx, listing) })
-	}
-	loading.Wait()
-	c.render(w, http.StatusOK, "sales", page)
+	counting.Wait()
+	return saleList{page, rows}, err
 }
 
-// list returns a page of the sales whose names begin with prefix, and one more if there is.
-func (c *Console) list(ctx context.Context, prefix, after string) ([]catalogue.Listing, error) {
-	if n := len(prefix); n > 0 && after == "" {
-		after = prefix[:n-1] + string([]byte{prefix[n-1] - 1, 0xff}) // no name sorts between this and the prefix
-	}
-	listings, err := c.Office.Sales(ctx, after, salesPerPage+1)
-	for i, listing := range listings {
-		if !strings.HasPrefix(listing.Name, prefix) {
-			return listings[:i], err
+func (c *Console) countSale(ctx context.Context, item index.Item) saleRow {
+	if item.Readable() {
+		if usage, err := c.Office.Usage(ctx, item.Name); err == nil {
+			total := totalOf(usage)
+			return saleRow{item, standing(item.Status, total.Percent() < 100), &total}
 		}
 	}
-	return listings, err
+	return saleRow{Item: item, Standing: string(item.Status)}
 }
 
-func (c *Console) card(ctx context.Context, listing catalogue.Listing) saleCard {
-	card := saleCard{Listing: listing}
-	err := c.Office.View(ctx, listing.Name, func(s *sale.Sale) {
-		card.Summary, card.Gauge = s.Summary(time.Now()), totalOf(s.Usage())
-	})
-	if err != nil {
-		card.Trouble = explain(err).Text
+// Statuses lists those that the list can be narrowed to.
+func (*salesPage) Statuses() []sale.Status {
+	return []sale.Status{
+		sale.StatusOpen, sale.StatusScheduled, sale.StatusPaused, sale.StatusClosed, sale.StatusCancelled, index.StatusArchived, index.StatusUnavailable,
 	}
-	return card
 }

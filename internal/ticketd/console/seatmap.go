@@ -46,15 +46,21 @@ func paginate(items, perPage, page int) (from, to int, p pager) {
 	return page * perPage, min(items, (page+1)*perPage), p
 }
 
-func newSeatMap(plans []sale.Plan, p *salePage) (m seatMap) {
-	if i := slices.IndexFunc(plans, func(plan sale.Plan) bool {
-		return plan.Name == p.View.OpenCar && plan.Class == p.View.OpenClass
-	}); i >= 0 {
-		m.Open, m.Pager = newOpenCar(&plans[i], p.Definition.Stops, p.View.Page)
+// findCar returns one class's part of a car, or nil.
+func findCar(plans []sale.Plan, class, car string) *sale.Plan {
+	if i := slices.IndexFunc(plans, func(plan sale.Plan) bool { return plan.Name == car && plan.Class == class }); i >= 0 {
+		return &plans[i]
+	}
+	return nil
+}
+
+func newSeatMap(plans []sale.Plan, stops []sale.Stop, view saleView) (m seatMap) {
+	if plan := findCar(plans, view.Class, view.Car); plan != nil {
+		m.Open, m.Pager = newOpenCar(plan, stops, stretch{0, plan.Legs}, view.Page)
 		return m
 	}
 	var from, to, seats, cells int
-	from, to, m.Pager = paginate(len(plans), carsPerPage, p.View.Page)
+	from, to, m.Pager = paginate(len(plans), carsPerPage, view.Page)
 	for _, plan := range plans {
 		seats, cells = seats+plan.Seats, cells+plan.Seats*plan.Legs
 	}
@@ -63,7 +69,7 @@ func newSeatMap(plans []sale.Plan, p *salePage) (m seatMap) {
 		tile := carTile{Plan: &plans[i], Gauge: measure(&plans[i])}
 		tile.BeginsClass = i == from || plans[i].Class != plans[i-1].Class
 		if m.Drawn {
-			tile.draw(len(p.Definition.Stops) > 0)
+			tile.draw(len(stops) > 0)
 		}
 		m.Cars, m.Width = append(m.Cars, tile), max(m.Width, tile.Width)
 	}
@@ -84,10 +90,13 @@ func measure(plan *sale.Plan) gauge {
 	return gauge{Held: cells['h'], Sold: cells['s'], Blocked: cells['b'], Capacity: int64(plan.Seats) * int64(plan.Legs)}
 }
 
-// A run is a seat's state on the legs from up to, but not including, to.
+// A stretch is the legs between two stops, which are given by index.
+type stretch struct{ from, to int }
+
+// A run is a seat's state on some legs.
 type run struct {
-	state    string
-	from, to int
+	state string
+	stretch
 }
 
 func runsOf(plan *sale.Plan, seat int) (runs []run) {
@@ -95,7 +104,7 @@ func runsOf(plan *sale.Plan, seat int) (runs []run) {
 		if state := stateName(plan.State(seat, leg)); leg > 0 && runs[len(runs)-1].state == state {
 			runs[len(runs)-1].to++
 		} else {
-			runs = append(runs, run{state, leg, leg + 1})
+			runs = append(runs, run{state, stretch{leg, leg + 1}})
 		}
 	}
 	return runs
@@ -153,42 +162,56 @@ func (t *carTile) draw(vehicle bool) {
 // An openCar lists some rows of a car's seats by name.
 type openCar struct {
 	*sale.Plan
-	Rows [][]listedSeat
+	Rows  [][]listedSeat
+	Mixed []listedSeat // those whose legs differ
 }
 
 type listedSeat struct {
 	Name, Story string
+	Value       string   // in a form; see seatsOf
 	States      []string // by leg
 	AfterAisle  bool
-	Free        bool // on some leg
+	Free        bool // on every leg of the journey
 }
 
-func newOpenCar(plan *sale.Plan, stops []sale.Stop, page int) (*openCar, pager) {
+// seatsOf reads the values of ticked seats. A seat's name has no space.
+func seatsOf(values []string) (seats []sale.Seat) {
+	for _, value := range values {
+		seat, car, _ := strings.Cut(value, " ")
+		seats = append(seats, sale.Seat{Car: car, Seat: seat})
+	}
+	return seats
+}
+
+func newOpenCar(plan *sale.Plan, stops []sale.Stop, journey stretch, page int) (*openCar, pager) {
 	car, aisles := &openCar{Plan: plan}, aislesOf(plan, 5)
 	rows := max(min(listedSeats, listedCells/plan.Legs)/len(aisles), 1)
 	from, to, pages := paginate(plan.Seats, rows*len(aisles), page)
 	var seats []listedSeat
 	for i := from; i < to; i++ {
-		seat, place := listSeat(plan, i, stops), i%len(aisles)
-		seat.AfterAisle = place > 0 && aisles[place] != aisles[place-1]
-		seats = append(seats, seat)
+		runs, place := runsOf(plan, i), i%len(aisles)
+		seat := listSeat(plan.SeatName(i), runs, stops, journey)
+		seat.Value, seat.AfterAisle = seat.Name+" "+plan.Name, place > 0 && aisles[place] != aisles[place-1]
+		if seats = append(seats, seat); len(runs) > 1 {
+			car.Mixed = append(car.Mixed, seat)
+		}
 	}
 	car.Rows = slices.Collect(slices.Chunk(seats, len(aisles)))
 	return car, pages
 }
 
-func listSeat(plan *sale.Plan, i int, stops []sale.Stop) listedSeat {
-	seat := listedSeat{Name: plan.SeatName(i)}
+func listSeat(name string, runs []run, stops []sale.Stop, journey stretch) listedSeat {
+	seat := listedSeat{Name: name}
 	var story []string
-	for _, r := range runsOf(plan, i) {
+	for _, r := range runs {
 		seat.States = append(seat.States, slices.Repeat([]string{r.state}, r.to-r.from)...)
-		seat.Free = seat.Free || r.state == "free"
-		if r.to-r.from == plan.Legs {
+		seat.Free = seat.Free || r.state == "free" && r.from <= journey.from && journey.to <= r.to
+		if len(runs) == 1 {
 			story = append(story, r.state)
 		} else {
 			story = append(story, r.state+" from "+stops[r.from].Name+" to "+stops[r.to].Name)
 		}
 	}
-	seat.Story = seat.Name + ": " + strings.Join(story, ", ")
+	seat.Story = strings.Join(story, ", ")
 	return seat
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +16,9 @@ import (
 )
 
 const (
-	crowdPrefix = "crowd-"
+	// crowdReference marks a crowd's orders, also after a restart. No real order has it by chance.
+	crowdReference = "ticketd-demo-crowd-5f0c9e2b"
+
 	waveGap     = 100 * time.Millisecond
 	crowdWaves  = 100 // for it to be worth watching: a sale could take them all at once
 	maxPayDelay = 1500 * time.Millisecond
@@ -28,6 +29,7 @@ const (
 type crowd struct {
 	office *office.Office
 	sale   sale.Summary
+	key    string // of the request that sent it
 
 	buyers, served, refused atomic.Int64
 	result                  atomic.Pointer[Result] // nil while it runs
@@ -47,10 +49,10 @@ func (c *crowd) run(ctx context.Context) error {
 
 // returnEarlier gives back the tickets of earlier crowds, and nobody else's.
 func (c *crowd) returnEarlier(ctx context.Context, visitors *errgroup.Group) error {
-	for filter := (sale.Filter{Limit: 1000}); ; {
+	for filter := (sale.Filter{Reference: crowdReference, Limit: 1000}); ; {
 		orders, next, err := c.office.Orders(ctx, c.sale.Name, filter)
 		for _, order := range orders {
-			if strings.HasPrefix(order.Buyer, crowdPrefix) && (order.State == sale.Held || order.State == sale.Confirmed) {
+			if order.State == sale.Held || order.State == sale.Confirmed {
 				visitors.Go(func() error { return c.finish(ctx, order, false) })
 			}
 		}
@@ -120,7 +122,7 @@ func (c *crowd) classAt(n int) (name string) {
 }
 
 func (c *crowd) purchase(class string, from, to, quantity int) *sale.Purchase {
-	p := &sale.Purchase{Buyer: fmt.Sprint(crowdPrefix, c.buyers.Add(1)), Class: class, Quantity: &quantity}
+	p := &sale.Purchase{Buyer: fmt.Sprint("crowd-", c.buyers.Add(1)), Reference: crowdReference, Class: class, Quantity: &quantity}
 	if stops := c.sale.Definition.Stops; len(stops) > 0 {
 		p.From, p.To = stops[from].Name, stops[to].Name
 	}

@@ -4,6 +4,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"sync"
 
@@ -52,8 +53,9 @@ func (d *Demo) isSample(s sale.Summary) bool {
 type Auditor func(ctx context.Context, name string) (*audit.Report, error)
 
 // SendCrowd starts a crowd at a sample that is open, unless one is there
-// already. When the crowd has sold it out, it is audited.
-func (d *Demo) SendCrowd(s sale.Summary, auditor Auditor) error {
+// already, or the last was sent with the same key. When the crowd has sold it out,
+// it is audited.
+func (d *Demo) SendCrowd(s sale.Summary, key string, auditor Auditor) error {
 	if !d.isSample(s) {
 		return sale.Refusal{Code: sale.Invalid, Detail: "a crowd can be sent only to a sample sale of ticketd serve --demo"}
 	}
@@ -62,10 +64,10 @@ func (d *Demo) SendCrowd(s sale.Summary, auditor Auditor) error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if last := d.crowds[s.Name]; d.ctx.Err() != nil || last != nil && last.result.Load() == nil {
+	if last := d.crowds[s.Name]; d.ctx.Err() != nil || last != nil && (last.key == key || last.result.Load() == nil) {
 		return nil
 	}
-	people := &crowd{office: d.office, sale: s}
+	people := &crowd{office: d.office, sale: s, key: key}
 	d.crowds[s.Name] = people
 	d.running.Go(func() {
 		var result Result
@@ -83,7 +85,17 @@ type Result struct {
 	Err   error
 }
 
-// A Report describes a sale's latest crowd. It is zero if there has been none.
+// describes reports whether the result is still true of the sale.
+func (r *Result) describes(s sale.Summary) bool {
+	if r.Err == nil {
+		return !r.Audit.Clean() || r.Audit.Orders.Total() == int64(s.Orders)
+	}
+	refusal, _ := errors.AsType[sale.Refusal](r.Err)
+	return refusal.Code != sale.Paused || s.Status == sale.StatusPaused
+}
+
+// A Report describes a sale's latest crowd. It is zero if there has been none, and
+// has no Result once the sale has moved on from that.
 type Report struct {
 	Running         bool
 	Served, Refused int
@@ -104,7 +116,7 @@ func (d *Demo) Report(s sale.Summary) *Report {
 	}
 	result := people.result.Load()
 	r.Running, r.Served, r.Refused = result == nil, int(people.served.Load()), int(people.refused.Load())
-	if result != nil {
+	if result != nil && result.describes(s) {
 		r.Result = *result
 	}
 	return r

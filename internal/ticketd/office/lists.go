@@ -67,6 +67,11 @@ func (o *Office) List(ctx context.Context, filter index.Filter, count bool) (ind
 	return page, nil
 }
 
+// Usage adds up the tickets of each class of a sale, without loading its orders.
+func (o *Office) Usage(ctx context.Context, name string) ([]sale.Usage, error) {
+	return viewInventory(ctx, o, name, func(in *sale.Inventory) ([]sale.Usage, error) { return in.Usage(), nil })
+}
+
 // ofOneSale reports whether the error of a read concerns that sale alone, so that
 // an answer about many can go on without it.
 func ofOneSale(err error) bool {

@@ -1,5 +1,4 @@
 // Keeps a page current: fetches it again, and patches the parts marked data-live.
-"use strict";
 
 const parts = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
 const thisYear = new Intl.DateTimeFormat(undefined, parts);
@@ -12,16 +11,18 @@ function localise(page) {
   }
 }
 
-// patch changes nodes in place, so that focus, selection and a click in progress
-// survive. It replaces a control whose meaning has changed, so that a key or a
+const meaning = (element) => ["value", "id", "data-key"].map((name) => element.getAttribute(name)).join();
+
+// patch changes nodes in place, so that focus, ticks and a click in progress
+// survive. It replaces an element whose meaning has changed, so that a key or a
 // click meant for "Confirm" cannot land on "Refund".
 function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
-  if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE ||
-      old.getAttribute("value") !== fresh.getAttribute("value")) {
+  if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE || meaning(old) !== meaning(fresh)) {
     old.replaceWith(fresh);
     return;
   }
+  if (old.nodeName === "DETAILS") fresh.open = old.open;
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   const olds = [...old.childNodes], news = [...fresh.childNodes];
@@ -32,40 +33,75 @@ function patch(old, fresh) {
 // A calm part holds still while someone points at one of its links.
 const inUse = (part) => part.dataset.live === "calm" && part.querySelector("a:hover, a:focus-visible");
 
-function report(state, text) {
-  const pulse = document.getElementById("pulse");
-  pulse.className = state;
-  if (pulse.textContent !== text) pulse.textContent = text;
+const every = Number(document.body.dataset.every ?? 0);
+const standsIn = document.getElementById("trouble"); // for a page that could not be shown
+
+// Until a page has shown a change, an outage must not leave it in doubt.
+export const noteChange = () => sessionStorage.setItem("changed", "yes");
+
+// report takes the reason why the page is not live, or "" if it is.
+function report(reason) {
+  const outage = document.getElementById("outage");
+  if (!reason) sessionStorage.removeItem("changed");
+  const changed = sessionStorage.getItem("changed") ? "Your last change was made. " : "";
+  const text = changed + (reason && !standsIn ? `This page is out of date: ${reason}. It keeps trying.` : "");
+  if (outage.textContent !== text) outage.textContent = text;
+  outage.hidden = !text;
+  document.body.classList.toggle("stale", Boolean(reason));
+  document.getElementById("pulse").textContent = reason ? "Not live" : "Live";
+  for (const button of document.querySelectorAll("main button")) {
+    if (reason && !button.disabled) button.disabled = button.frozen = true;
+    if (!reason && button.frozen) button.disabled = button.frozen = false;
+  }
 }
 
-// Once a form is sent, the next page is on its way, and a refresh must not load another.
-let leaving = false;
-addEventListener("submit", () => (leaving = true));
-addEventListener("pageshow", () => (leaving = false));
+async function load(address) {
+  try {
+    const response = await fetch(address, { signal: AbortSignal.timeout(12000) });
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (response.ok || response.status === 401) return { page, signedOut: !response.ok };
+    return { reason: page.getElementById("trouble")?.textContent ?? `the server answered ${response.status}` };
+  } catch {
+    return { reason: "the server is not answering" };
+  }
+}
 
-async function refresh() {
-  const response = await fetch(document.body.dataset.source, { signal: AbortSignal.timeout(15000) });
-  if (response.status === 401 && !leaving) return location.replace(response.url);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (!response.ok) return report("stale", `Not live: ${page.getElementById("trouble")?.textContent ?? response.status}`);
+let begun = 0, superseded = 0;
+
+// refresh brings the page up to date. Its answer takes the place of any that was asked for earlier.
+export async function refresh() {
+  superseded = begun;
+  await update();
+}
+
+async function update() {
+  const turn = ++begun;
+  const { page, signedOut, reason } = await load(location.href);
+  if (turn <= superseded) return;
+  superseded = turn;
+  if (reason) return report(reason);
+  // While a form's outcome is open, only this page can learn it.
+  if (signedOut || standsIn) return document.body.classList.contains("busy") || location.reload();
+  report("");
   localise(page);
   for (const part of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(part.id);
     if (fresh && !inUse(part)) patch(part, fresh);
   }
-  report("live", "Live");
+  dispatchEvent(new Event("refreshed"));
 }
 
-async function follow(every) {
-  report("live", "Live");
+async function follow() {
+  report(standsIn?.textContent ?? "");
+  addEventListener("pageshow", (event) => event.persisted && refresh());
   for (let took = 0; ; ) {
     // A slow page is asked for less often.
-    await new Promise((wake) => setTimeout(wake, Math.min(Math.max(every, 4 * took), 5000)));
+    await new Promise((wake) => setTimeout(wake, Math.min(Math.max(every, 4 * took), 3000)));
     const began = performance.now();
-    if (!document.hidden) await refresh().catch(() => report("stale", "Not live: no answer"));
+    if (!document.hidden) await update();
     took = performance.now() - began;
   }
 }
 
 localise(document);
-if (document.body.dataset.every) follow(Number(document.body.dataset.every));
+if (every) follow();
