@@ -65,6 +65,9 @@ func shardKey(shard int, suffix string) string {
 
 // LogOf implements ledger.Store. Each shard has a log.
 func (s *Store) LogOf(name string) int {
+	if len(s.shards) == 1 {
+		return 0
+	}
 	return int(crc32.ChecksumIEEE([]byte(name)) % uint32(len(s.shards)))
 }
 
