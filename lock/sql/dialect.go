@@ -11,7 +11,7 @@ import (
 
 // dialect is all that differs between the databases.
 //
-// Statements have no parameters, which would cost a round trip to prepare or
+// Messages have no parameters, which would cost a round trip to prepare or
 // break behind a pooler. They are made of numbers, checked ids and hex alone.
 type dialect struct {
 	goDriver reflect.Type

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/ticketlock/ticketlock/lock/driver"
 )
 
 //go:embed mysql.sql
@@ -45,7 +47,13 @@ func writeMySQL(ctx context.Context, s *session, statement string) (bool, error)
 }
 
 // commitMySQL lifts MariaDB's guards against careless statements, which take the procedure's joins for such.
+// A lone release lists nothing and wakes nobody, so it needs no procedure.
 func commitMySQL(ctx context.Context, s *session, lease leaseID, g *group) ([]string, error) {
+	if len(g.changes) == 1 && g.changes[0].Op == driver.Leave {
+		c := g.changes[0]
+		_, err := s.write(ctx, "DELETE FROM ticketlock_claims WHERE stripe = %d AND id = '%s' AND lease = %d", stripeOf(c.Name), c.ID, lease)
+		return nil, err
+	}
 	return column[string](ctx, s,
 		"/*M! SET STATEMENT sql_safe_updates = 0, sql_big_selects = 1 FOR */ CALL ticketlock_commit_v1("+s.arguments(lease, g, "")+")")
 }

@@ -16,7 +16,8 @@ import (
 
 const postgresClock = "(date_part('epoch', statement_timestamp()) * 1000000)::bigint"
 
-// The settings are those of the functions. The first column of ticketlock_wake is empty, as it lists no queue.
+// The settings have the same purpose as the functions'. As there, a listing or a notification
+// follows the commit. ticketlock_wake names the claim that is left first, and then the one that left.
 const postgresPrepare = `
 SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
 
