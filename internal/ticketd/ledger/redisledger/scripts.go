@@ -11,7 +11,7 @@ import (
 
 const (
 	crowd = 4 // how many scripts go to the servers singly
-	lanes = 2
+	lanes = 1 // a server runs one script at a time, so a second lane would only halve the groups
 )
 
 //go:embed *.lua
