@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"golang.org/x/sync/errgroup"
 
@@ -65,11 +66,23 @@ func TestClientNeedsOneConnectionOfAPoolOfTwo(t *testing.T) {
 func TestThePoolGetsNoConnectionWithOurSettings(t *testing.T) {
 	t.Parallel()
 	d := postgres(t)
-	db := d.pool(t)
-	c := open(t, d.borrowing(db))
-	ok(t, errors.Join(c.Mutex("name").Do(t.Context(), context.Cause), c.Close()))
-	if count(t, db, "pg_settings WHERE source = 'session'") > 0 {
-		t.Fatal("the program's own queries run with the lock's settings")
+	inner := must(pgxpool.New(t.Context(), string(d.with("pool_max_conns=1"))))(t)
+	t.Cleanup(inner.Close)
+	for kind, db := range map[string]*sql.DB{
+		"plain":           d.pool(t),
+		"pgxpool":         stdlib.OpenDBFromPool(inner),
+		"wrapped pgxpool": sql.OpenDB(wrapper{stdlib.GetPoolConnector(inner)}),
+	} {
+		t.Run(kind, func(t *testing.T) {
+			defer db.Close()
+			for range 2 { // the second client would find the first's prepared statements
+				c := open(t, d.borrowing(db))
+				ok(t, errors.Join(c.Mutex("name").Do(t.Context(), context.Cause), c.Close()))
+				if count(t, db, "pg_settings WHERE source = 'session'") > 0 {
+					t.Error("the program's own queries run with the lock's settings")
+				}
+			}
+		})
 	}
 }
 

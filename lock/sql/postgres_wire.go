@@ -28,15 +28,30 @@ func (s *session) withPgx(ctx context.Context, use func(*pgx.Conn) error) error 
 
 func (s *session) findPgx(ctx context.Context) error {
 	err := s.conn.Raw(func(raw any) error {
-		if direct, ok := raw.(*stdlib.Conn); ok {
-			s.pgx = direct.Conn()
-		}
+		s.unwrap(raw)
 		return nil
 	})
 	if err == nil && s.pgx == nil {
 		_, err = s.conn.ExecContext(ctx, "SELECT 1", pgxFinder{s})
 	}
 	return err
+}
+
+// unwrap sets s.pgx if the driver's connection is pgx's own.
+func (s *session) unwrap(raw any) {
+	if direct, ok := raw.(*stdlib.Conn); ok {
+		s.pgx = direct.Conn()
+	}
+}
+
+// closePgx ends the session on the server. A *sql.DB that is made from a pgxpool
+// would only put a bad connection back into that pool, with all that we have set on it.
+func (s *session) closePgx(raw any) {
+	if s.unwrap(raw); s.pgx != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = s.pgx.Close(ctx) // it is closed even if the goodbye fails
+	}
 }
 
 // pgxFinder gets through a driver that wraps pgx's, as an argument to which pgx shows its connection.

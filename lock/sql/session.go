@@ -39,7 +39,10 @@ func (b *Backend) connect(ctx context.Context) (*session, error) {
 // close returns the connection to the pool, or closes it if it is unfit for others.
 func (s *session) close() {
 	if s.failed || s.prepared || s.listening {
-		_ = s.conn.Raw(func(any) error { return sqldriver.ErrBadConn })
+		_ = s.conn.Raw(func(raw any) error {
+			s.closePgx(raw)
+			return sqldriver.ErrBadConn
+		})
 	}
 	_ = s.conn.Close()
 }
