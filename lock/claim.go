@@ -159,6 +159,7 @@ func (cl *claim) onJoined(outcome driver.Outcome) {
 	case outcome.Err != nil:
 		// It stays the line's pending claim until it is gone, so an outage does not pile up claims.
 		cl.moveTo(inDoubt)
+		cl.line.reportDelay()
 		cl.lease.outbox.retry(write{driver.Leave, cl})
 	case outcome.Serial < 1 || outcome.Serial > driver.MaxSerial:
 		cl.line.fail(fmt.Errorf("%w: serial %d does not fit in a token", ErrRefused, outcome.Serial))
@@ -201,8 +202,8 @@ func (cl *claim) watch(ctx context.Context, waitFor []driver.Claim) {
 	}
 }
 
-// look waits for a change, and then reads the claims ahead. Reading again,
-// rather than reasoning from the change, proves that our own claim still stands.
+// look waits for a change, and then asks for the claims ahead. The change alone proves
+// little: the claim that left may have been waiting too, and our own may be gone.
 func (cl *claim) look(ctx context.Context, waitFor []driver.Claim) ([]driver.Claim, error) {
 	if len(waitFor) > 0 {
 		if err := cl.lease.remote.Await(ctx, cl.line.name, waitFor); err != nil {
@@ -224,6 +225,8 @@ func (cl *claim) onLooked(ahead []driver.Claim, err error) (waitFor []driver.Cla
 		cl.leave() // and the line claims again
 	case errors.Is(err, ErrRefused):
 		cl.line.fail(err)
+	default:
+		cl.line.reportDelay()
 	}
 	return nil
 }
@@ -238,7 +241,7 @@ func (cl *claim) admitOrWait(ahead []driver.Claim) (waitFor []driver.Claim) {
 	}
 	cl.ahead = len(ahead)
 	if cl.standing, waitFor = judge(ahead, cl.shape); cl.standing != unblocked {
-		ln.first().block()
+		ln.reportDelay()
 		return waitFor
 	}
 	if cl.admitted = time.Now(); !cl.lease.alive(cl.admitted) {

@@ -49,10 +49,11 @@ func (c *Client) lineFor(r request) *line {
 	return ln
 }
 
-// inUse reports whether the request would stand behind other goroutines of the client.
+// inUse reports whether the request would stand behind other goroutines of the client,
+// or behind a claim that one of them has left in doubt.
 func (c *Client) inUse(r request) bool {
 	ln := c.lines[lineKey{name: r.name, shape: r.shape}]
-	return ln != nil && (ln.waiters.Len() > 0 || ln.held > 0)
+	return ln != nil && (ln.waiters.Len() > 0 || ln.held > 0 || ln.pending != nil)
 }
 
 // shared lines put any number of holds on one claim.
@@ -108,6 +109,14 @@ func (ln *line) remove(w *waiter) *waiter {
 }
 
 func (ln *line) first() *waiter { return ln.waiters.Front().Value.(*waiter) }
+
+// reportDelay tells the first waiter that its claim must wait for another, or for a retry.
+func (ln *line) reportDelay() {
+	select {
+	case ln.first().delayed <- struct{}{}:
+	default:
+	}
+}
 
 func (ln *line) pop() *waiter { return ln.remove(ln.first()) }
 

@@ -6,9 +6,9 @@ import "context"
 // early, so that their claims travel in one commit.
 //
 // It cannot deadlock, because it keeps a later name only while it waits for the
-// backend. Once a name proves to have someone ahead, it withdraws from all later
-// ones, and waits with only earlier names held. It cannot starve, because it
-// keeps its place in the queue of that name.
+// backend's first answer. Once a name proves to have someone ahead, or a call for
+// it fails, it withdraws from all later ones, and waits with only earlier names
+// held. It cannot starve, because it keeps its place in the queue of that name.
 type lookahead struct {
 	mutex *MultiMutex
 	asked []*waiter // for the next names
@@ -31,7 +31,7 @@ func (a *lookahead) take(ctx, parent context.Context, names []string) (*Hold, er
 		select {
 		case <-w.answered:
 		case <-ctx.Done():
-		case <-w.blocked:
+		case <-w.delayed:
 			a.withdraw(ctx)
 			a.reach = 1
 		}
@@ -40,7 +40,7 @@ func (a *lookahead) take(ctx, parent context.Context, names []string) (*Hold, er
 }
 
 // ask stands in the lines of the names, up to the first that other goroutines are
-// using. So each waiter but the last is first in its line, and is told if it is blocked.
+// using. So each waiter but the last is first in its line, and is told of any delay.
 func (a *lookahead) ask(parent context.Context, names []string) {
 	base, outer := a.mutex.base, Held(parent)
 	w := base.newWaiter(parent, outer)
@@ -49,10 +49,11 @@ func (a *lookahead) ask(parent context.Context, names []string) {
 	for i, name := range names {
 		r := a.mutex.request(name)
 		last := i == len(names)-1 || r.client.inUse(r)
-		w.blocked, a.asked = make(chan struct{}, 1), append(a.asked, w)
+		w.delayed, a.asked = make(chan struct{}, 1), append(a.asked, w)
 		if r.enter(w, outer); last {
 			return
 		}
+		// Not w.hold.ctx itself, which looks at the lease of a claim that the hold has yet to get.
 		w = base.newWaiter(w.hold.ctx.Context, &w.hold)
 	}
 }

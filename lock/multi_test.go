@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/ticketlock/ticketlock/lock/driver"
 	"github.com/ticketlock/ticketlock/lock/memory"
 )
 
@@ -48,6 +49,64 @@ func TestMultiMutexWaitsInItsPlaceWithoutItsLaterNames(t *testing.T) {
 			}
 			wantError(t, h.Unlock(), nil)
 			wantError(t, (<-granted).Unlock(), nil)
+		})
+	}
+}
+
+// ailing is the memory backend with one name that cannot be joined, or else cannot be
+// listed. A worn parent on ZooKeeper is such a name until its holder has unlocked.
+type ailing struct {
+	driver.Backend
+	name     string
+	joinable bool
+}
+
+type ailingLease struct {
+	driver.Lease
+	*ailing
+}
+
+func (b *ailing) Open(ctx context.Context, ttl time.Duration, owner driver.Owner) (driver.Lease, error) {
+	l, err := b.Backend.Open(ctx, ttl, owner)
+	return ailingLease{l, b}, err
+}
+
+func (l ailingLease) Commit(ctx context.Context, changes []driver.Change) []driver.Outcome {
+	outcomes := l.Lease.Commit(ctx, changes)
+	for i, c := range changes {
+		if c.Name == l.name {
+			outcomes[i].Listed = false
+			if !l.joinable {
+				outcomes[i].Err = errDropped
+			}
+		}
+	}
+	return outcomes
+}
+
+func (l ailingLease) Ahead(ctx context.Context, name, id string) ([]driver.Claim, error) {
+	if name == l.name {
+		return nil, errDropped
+	}
+	return l.Lease.Ahead(ctx, name, id)
+}
+
+// Whoever holds the earlier name may be waiting for the later one.
+func TestMultiMutexKeepsNoLaterNameWhileAnEarlierOneFails(t *testing.T) {
+	for _, joinable := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			server := memory.New()
+			c, other := open(t, &ailing{server, "a", joinable}), open(t, server)
+			for range 2 { // the second finds the first's claim in doubt, if its Join failed
+				waited := make(chan error, 1)
+				go func() {
+					_, err := c.MultiMutex("a", "b").Lock(within(t, time.Minute))
+					waited <- err
+				}()
+				time.Sleep(time.Second)
+				wantError(t, other.Mutex("b").TryDo(t.Context(), nothing), nil)
+				wantError(t, <-waited, context.DeadlineExceeded)
+			}
 		})
 	}
 }

@@ -12,7 +12,7 @@ type waiter struct {
 	try      bool
 	line     *line         // nil if it was answered without one
 	answered chan struct{} // closed when hold is granted or err is set
-	blocked  chan struct{} // if set, gets a value when the waiter is first in line and its claim must wait
+	delayed  chan struct{} // if set, gets a value from [line.reportDelay]
 
 	// Guarded by the client's mutex, until it is answered.
 	place     *list.Element // nil unless it is in the line
@@ -32,13 +32,6 @@ func (r request) newWaiter(parent context.Context, outer *Hold) *waiter {
 func (w *waiter) answer(err error) {
 	w.err = err
 	close(w.answered)
-}
-
-func (w *waiter) block() {
-	select {
-	case w.blocked <- struct{}{}:
-	default:
-	}
 }
 
 // await blocks until the waiter is answered or ctx ends.
