@@ -114,7 +114,8 @@ type Queues interface {
 	Commit(ctx context.Context, changes []Change) []Outcome
 	// Ahead lists, first to last, the live claims before this lease's claim id,
 	// or fails with ErrGone. With an empty id it lists the whole queue, as of
-	// no earlier than the call.
+	// no earlier than the call. With an id it need not ask the server, if a release
+	// has shown that the claim is in its queue, is first, and has no pause to wait out.
 	//
 	// A claim may be left out only once its lease can never be renewed again.
 	Ahead(ctx context.Context, name, id string) ([]Claim, error)

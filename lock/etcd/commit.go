@@ -88,10 +88,11 @@ func (l *lease) apply(ctx context.Context, ops []clientv3.Op) (*clientv3.TxnResp
 	if len(ops) > 1 || !ops[0].IsDelete() {
 		return l.txn(ctx, nil, ops...)
 	}
-	return &clientv3.TxnResponse{Responses: make([]*pb.ResponseOp, 1)}, l.call(ctx, func(ctx context.Context, c *connection) error {
+	err := l.call(ctx, func(ctx context.Context, c *connection) error {
 		_, err := c.Do(ctx, ops[0])
 		return err
 	})
+	return &clientv3.TxnResponse{Responses: make([]*pb.ResponseOp, 1)}, err // the answer to a Leave is never read
 }
 
 func (l *lease) appendOps(ops []clientv3.Op, s step) []clientv3.Op {

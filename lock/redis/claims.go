@@ -82,15 +82,15 @@ func (l *lease) noteFirst(id string) {
 	}
 }
 
-// standing returns a claim's key, which is "" unless its Join was answered, and
-// whether it has been announced as first since the last call.
-func (l *lease) standing(id string) (key string, first bool) {
+// keyOf returns a claim's key, which is "" unless its Join was answered, and whether
+// it has been announced as first. It then stays first, since claims join at the back.
+func (l *lease) keyOf(id string) (key string, first bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if s := l.claims[id]; s != nil {
-		key, first, s.first = s.Key, s.first, false
+		return s.Key, s.first
 	}
-	return key, first
+	return "", false
 }
 
 func (l *lease) Claims(ctx context.Context) ([]driver.Stake, error) {

@@ -10,7 +10,7 @@ import (
 )
 
 func (l *lease) Ahead(ctx context.Context, name, id string) ([]driver.Claim, error) {
-	mine, first := l.standing(id)
+	mine, first := l.keyOf(id)
 	if first {
 		return nil, nil
 	}
