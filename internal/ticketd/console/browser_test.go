@@ -53,6 +53,8 @@ func TestInChromium(t *testing.T) {
 		{"a refusal is beside the form, keeps it, and goes when untrue", refuseAtTheForm},
 		{"an operator blocks, reseats, sets a quota and cancels", operateATrain},
 		{"a double click acts once", clickTwice},
+		{"a proxy's refusal settles no unknown outcome", doubtAProxy},
+		{"a page that stands in shows the trouble that is true now", outliveATrouble},
 		{"Back and Reload show pages, and Back sells anew", goBack},
 		{"the page follows other sellers, the lock and an outage", followLive},
 		{"odd names, a stadium and a large order fit a phone", fitAPhone},

@@ -77,11 +77,12 @@ func (c *Console) routes() *http.ServeMux {
 
 	mux.Handle("GET /console/{$}", shows(c, "counter", c.counter))
 	mux.Handle("GET /console/status", shows(c, "status", c.status))
+	mux.Handle("POST /console/reset-clocks", acts(c, c.resetClocks))
 	mux.Handle("GET /console/sales", shows(c, "sales", c.sales))
 
 	mux.Handle("GET /console/sales/{sale}", shows(c, "sale", c.sale))
 	mux.Handle("POST /console/sales/{sale}", acts(c, c.steerSale))
-	mux.Handle("GET /console/sales/{sale}/audit", takes(c, access.Reader, c.showAudit))
+	mux.Handle("GET /console/sales/{sale}/audit", takes(c, access.Admin, c.showAudit))
 	mux.Handle("GET /console/sales/{sale}/sell", shows(c, "sell", c.sell))
 	mux.Handle("POST /console/sales/{sale}/sell", acts(c, c.hold))
 	mux.Handle("POST /console/sales/{sale}/exchange", acts(c, c.exchange))

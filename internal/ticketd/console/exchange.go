@@ -46,12 +46,17 @@ func (c *Console) exchanging(ctx context.Context, view exchangeView) (*exchangin
 // beginExchange leads to the order's own journey, from which another can be chosen.
 func (c *Console) beginExchange(w http.ResponseWriter, r *http.Request, choice ticketChoice) {
 	order, _, err := c.chosenTickets(r.Context(), choice)
+	var from, to string
+	if err == nil {
+		number, _ := sale.ParseNumber(order.Number)
+		err = c.Office.View(r.Context(), order.Sale, func(s *sale.Sale) { from, to, _ = s.JourneyOf(number) })
+	}
 	if err != nil {
 		c.fail(w, r, explain(err))
 		return
 	}
 	query := exchangeView{order.Number, choice.Tickets}.query()
-	lead(w, r, address(salePath(order.Sale)+"/sell", query, "from", order.From, "to", order.To, "class", order.Class))
+	lead(w, r, address(salePath(order.Sale)+"/sell", query, "from", from, "to", to, "class", order.Class))
 }
 
 type exchangeForm struct {
@@ -69,7 +74,7 @@ func (c *Console) exchange(r *http.Request, form exchangeForm) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	out, err := c.Office.Exchange(r.Context(), sale.Exchange{Order: number, Tickets: form.Tickets, Admin: true, Terms: terms, Apart: !terms.Together}, form.Sale)
+	out, err := c.Office.Exchange(r.Context(), sale.Exchange{Order: number, Tickets: form.Tickets, Admin: true, Terms: terms, Apart: form.Seating == "apart"}, form.Sale)
 	if c.logChange(r, "sale.Exchange", form.Sale, form.Order, err); err != nil {
 		return "", err
 	}

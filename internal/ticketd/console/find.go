@@ -58,7 +58,8 @@ type finding struct {
 // in looks the citation up in the sale that has its number.
 func (c citation) in(s *sale.Sale) *finding {
 	orders, _ := s.Orders(sale.Filter{After: c.number.Sequence - 1, Limit: 1})
-	if len(orders) == 0 || c.number.Sequence == 0 || c.number.Placed != 0 && orders[0].Number != c.number.String() {
+	if len(orders) == 0 || shorten(orders[0].Number) != fmt.Sprintf("%d/%d", c.number.Sale, c.number.Sequence) ||
+		c.number.Placed != 0 && orders[0].Number != c.number.String() {
 		return c.missing()
 	}
 	order := &orders[0]

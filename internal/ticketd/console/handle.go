@@ -54,7 +54,10 @@ func acts[Form any](c *Console, act func(*http.Request, Form) (next string, err 
 		ctx, cancel := context.WithTimeout(r.Context(), request.ReadTime)
 		defer cancel()
 		if next, err := act(r.WithContext(ctx), form); err != nil {
-			c.fail(w, r, explain(err))
+			t := explain(err)
+			kind := office.Classify(err).Kind // of these two, nothing is promised
+			t.Unknown = t.Unknown || kind == office.Abandoned || kind == office.Internal
+			c.fail(w, r, t)
 		} else {
 			lead(w, r, next)
 		}
@@ -104,7 +107,8 @@ func lead(w http.ResponseWriter, r *http.Request, next string) {
 type trouble struct {
 	Status  int
 	Text    string
-	Unknown bool // an action may have had its effect
+	Unknown bool  // an action may have had its effect
+	fault   error // of the program. It may hold an address, so only the log has it
 }
 
 func explain(err error) trouble {
@@ -126,8 +130,8 @@ func explain(err error) trouble {
 		}
 	case office.Abandoned:
 		t.Text = "the answer is taking too long"
-	case office.Internal: // the operator may see the cause, which a shop may not
-		t.Status, t.Text = http.StatusInternalServerError, err.Error()
+	case office.Internal:
+		t.Status, t.Text, t.fault = http.StatusInternalServerError, "something failed, and "+p.Detail, err
 	}
 	return t
 }
@@ -144,6 +148,9 @@ type troublePage struct {
 }
 
 func (c *Console) fail(w http.ResponseWriter, r *http.Request, t trouble) {
+	if t.fault != nil {
+		c.Log.Error("a console request failed", "path", r.URL.Path, "error", t.fault)
+	}
 	if wantsAnswer(r) {
 		answer{Refusal: t.Text, Unknown: t.Unknown}.send(w, t.Status)
 		return

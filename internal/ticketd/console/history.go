@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,15 +13,15 @@ import (
 
 const (
 	historiesKept = 256
-	eventsAtOnce  = 1000
+	// firstWait is short, since an order's page and its buttons wait for it.
+	firstWait = 300 * time.Millisecond
 )
 
-// A history is what a sale's feed says of one order, as far as it has been read.
+// A history is what has happened to one order, as far as it has been read.
 type history struct {
 	Steps    []step
 	Complete bool
-	cursor   string
-	newest   sale.Number // of all the orders before the cursor
+	Trouble  error // why the reading stopped, unless for lack of time
 }
 
 // A step is one event of an order.
@@ -32,65 +31,56 @@ type step struct {
 	Other       string // the order on the other side of an exchange
 }
 
-// histories remembers how far the feed was read for some orders. So a refresh reads
-// only what is new, and a very long feed is read over several.
+// histories remembers how far the ledger was read for some orders. So a refresh reads
+// only what is new, and a very long ledger is read over several.
 type histories struct {
-	mu      sync.Mutex
-	byOrder map[string]history
+	mu     sync.Mutex
+	trails map[sale.Number]office.Trail
 }
 
 // read goes on with an order's history for at most briefWait.
-func (hs *histories) read(ctx context.Context, sales *office.Office, order sale.Order) history {
-	ctx, cancel := context.WithTimeout(ctx, briefWait)
-	defer cancel()
-	h, began := hs.get(order.Number), time.Now()
-	for h.Complete = false; !h.Complete && ctx.Err() == nil; {
-		events, next, err := sales.Events(ctx, order.Sale, h.cursor, eventsAtOnce)
-		if office.Classify(err).Code == office.UnknownCursor { // the store has lost what was read
-			h = history{}
-		}
-		if err != nil {
-			break
-		}
-		for _, e := range events {
-			if n, _ := sale.ParseNumber(e.Order); n.Sequence > h.newest.Sequence {
-				h.newest = n
-			}
-			if e.Order == order.Number {
-				h.Steps = append(slices.Clip(h.Steps), stepOf(e.Notice)) // other requests share the old ones
-			}
-		}
-		// A busy sale's feed has no end, so it is enough to reach the present.
-		h.cursor, h.Complete = next, len(events) == 0 || events[len(events)-1].At.After(began)
-	}
-	hs.put(order.Number, h)
-	return h
-}
-
-// get begins an unknown order's history at the latest point that is known to come before it.
-func (hs *histories) get(order string) history {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	h, known := hs.byOrder[order]
+func (hs *histories) read(ctx context.Context, sales *office.Office, order sale.Order) (h history) {
+	number, _ := sale.ParseNumber(order.Number) // it comes from a sale
+	trail, known := hs.get(number)
+	wait := firstWait
 	if known {
-		return h
+		wait = briefWait
 	}
-	n, _ := sale.ParseNumber(order)
-	for _, other := range hs.byOrder {
-		if seen := other.newest; seen.Sale == n.Sale && h.newest.Sequence < seen.Sequence && seen.Sequence < n.Sequence {
-			h = history{cursor: other.cursor, newest: seen}
-		}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	trail, err := sales.Follow(ctx, order.Sale, number, trail)
+	hs.put(number, trail)
+	if h.Complete = err == nil; ctx.Err() == nil {
+		h.Trouble = err
+	}
+	for _, notice := range trail.Notices {
+		h.Steps = append(h.Steps, stepOf(notice))
 	}
 	return h
 }
 
-func (hs *histories) put(order string, h history) {
+// get begins an unknown order's trail at the latest point that is known to come before it.
+func (hs *histories) get(order sale.Number) (trail office.Trail, known bool) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	if hs.byOrder == nil || len(hs.byOrder) >= historiesKept {
-		hs.byOrder = map[string]history{}
+	if trail, known = hs.trails[order]; known {
+		return trail, true
 	}
-	hs.byOrder[order] = h
+	for n, other := range hs.trails {
+		if n.Sale == order.Sale && other.Orders < order.Sequence && other.Read.Position > trail.Read.Position {
+			trail = office.Trail{Read: other.Read, Orders: other.Orders}
+		}
+	}
+	return trail, false
+}
+
+func (hs *histories) put(order sale.Number, trail office.Trail) {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	if hs.trails == nil || len(hs.trails) >= historiesKept {
+		hs.trails = map[sale.Number]office.Trail{}
+	}
+	hs.trails[order] = trail
 }
 
 func stepOf(n sale.Notice) step {

@@ -13,11 +13,11 @@ import (
 
 type saleForm struct {
 	ofSale
-	Action string `form:"action" required:"true" enum:"pause,resume,reset-clock"`
+	Action string `form:"action" required:"true" enum:"pause,resume"`
 }
 
 func (c *Console) steerSale(r *http.Request, form saleForm) (string, error) {
-	commands := map[string]sale.Command{"pause": sale.Pause{}, "resume": sale.Resume{}, "reset-clock": sale.ResetClock{}}
+	commands := map[string]sale.Command{"pause": sale.Pause{}, "resume": sale.Resume{}}
 	_, err := c.do(r, form.Sale, commands[form.Action])
 	return salePath(form.Sale), err
 }
@@ -74,13 +74,17 @@ func (c *Console) askToWithdraw(ctx context.Context, f frame, choice seatChoice)
 		return question{}, err
 	}
 	summary, err := c.Office.Summary(ctx, choice.Sale)
-	names, what := []string{}, "every "+choice.Class+" seat"
+	names, what := []string{}, "all the “"+choice.Class+"” seats"
 	for _, seat := range seats.Seats {
 		names, what = append(names, seat.Seat), plural(len(seats.Seats), "seat")
 	}
+	where := choice.Car
+	if len(summary.Definition.Stops) > 0 {
+		where = "car " + where
+	}
 	f.query.Set("action", "withdraw")
 	return question{
-		frame: f.still("Withdraw " + what + " in " + choice.Car + "?"),
+		frame: f.still("Withdraw " + what + " in " + where + "?"),
 		Text: "On " + titleOf(summary) + ", these seats are blocked, and their travellers move to free seats of the same class. " +
 			"A ticket for which there is none stays valid where it is. Unblocking moves nobody back.",
 		Items: names, Yes: "Withdraw and reseat", Post: salePath(choice.Sale) + "/seats", Fields: f.query, Back: choice.page(""),

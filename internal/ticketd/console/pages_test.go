@@ -8,17 +8,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/backup"
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/ledgertest"
-	"github.com/ticketlock/ticketlock/internal/ticketd/office"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
-	"github.com/ticketlock/ticketlock/internal/ticketd/witness"
-	"github.com/ticketlock/ticketlock/lock"
 )
 
 // found returns what the one group of a pattern matches, each time, with spaces between.
@@ -114,6 +110,7 @@ func TestBadFormsAreExplainedAndChangeNothing(t *testing.T) {
 	}
 	s.expect(422, trainPage+"?class=second&car=9", nil, "car: ")
 	s.expect(422, sellPath+"?from=Nowhere", nil, "no such journey")
+	s.expect(200, sellPath+"?class=second&to=北京", nil, "does not come after", `type="hidden" name="class" value="second"`)
 	s.expect(422, page+"/refund?ticket=2", nil, "none of those tickets")
 	if orders := s.orders(); len(orders) != 1 || orders[0].State != sale.Confirmed {
 		t.Errorf("orders: %v", orders)
@@ -180,6 +177,13 @@ func TestEachOrderHasItsWholeHistoryInWhateverOrderTheyAreOpened(t *testing.T) {
 	history(s.confirm(s.buy(sale.Purchase{})), "held confirmed")
 	history(second, "held")
 	history(first, "held confirmed")
+
+	// What was read of a history that the store has since lost is read again.
+	for number, trail := range s.histories.trails {
+		trail.Read.ID[0]++
+		s.histories.trails[number] = trail
+	}
+	history(first, "held confirmed")
 }
 
 func TestSalesAreFilteredAndPagedAndABrokenOneHidesNoOther(t *testing.T) {
@@ -219,7 +223,8 @@ func TestAnArchivedSaleIsGoneButCanBeFound(t *testing.T) {
 	s.expect(410, trainPage+"/audit", nil, "archived")
 	s.expect(200, Root+"sales", nil, "0 sales")
 	s.expect(200, Root+"sales?status=archived", nil, `data-key="train"`)
-	s.expect(200, Root+"sales?q=train", nil, `data-key="train"`)
+	s.expect(200, Root+"sales?q=train", nil, `?q=train&amp;status=archived">Search the archived`)
+	s.expect(200, Root+"sales?q=train&status=archived", nil, `data-key="train"`, `data-every="0"`)
 }
 
 func TestTheCounterSellsExactlyTheJourneyChosenOnALoop(t *testing.T) {
@@ -234,23 +239,11 @@ func TestTheCounterSellsExactlyTheJourneyChosenOnALoop(t *testing.T) {
 		t.Errorf("the two departures sell %q", chosen)
 	}
 	s.expect(200, Root+"?from=A&to=Cc&date=2999-01-15", nil, "did you mean")
-}
 
-func TestStatusNamesWhatNeedsAnOperator(t *testing.T) {
-	var ahead atomic.Int64
-	s := newReplica(t, newStore(t), office.Options{Patience: lock.MaxTTL, Now: func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }}, nil)
-	s.define("train", train)
-	s.expect(200, Root+"status", nil, "Nothing needs an operator")
-	ahead.Store(int64(time.Hour))
-	s.expect(200, Root+"status", nil, "A clock is wrong", "1h0m0s ahead", "nothing is sold")
-	s.expect(503, trainPage, nil, `class="alarm">1<`)
-	ahead.Store(0)
-	s.Office.UseLocks(nil)
-	s.expect(200, Root+"status", nil, "The lock server is away", "selling goes on")
-
-	loss := concernsOf(office.Trouble{Loss: &witness.Loss{Sales: []witness.LostSale{{Name: "train", Had: 5, Has: 2}}}})
-	if len(loss) != 1 || !loss[0].Halts || !strings.Contains(loss[0].Detail, "had 5 entries and has 2") {
-		t.Errorf("a loss shows as %+v", loss)
+	order := s.confirm(s.command("loop", &sale.Purchase{From: "A#1", To: "C"}))
+	form := s.send(orderPath(order.Number)+"/exchange", nil, "Cookie", s.signIn(adminKey)).Header().Get("Location")
+	if got := found(`<option value="([^"]+)" selected`, s.expect(200, form, nil)); got != "A#1 C" {
+		t.Errorf("an exchange begins with the journey %q", got)
 	}
 }
 

@@ -116,12 +116,8 @@ func (p *salePage) read(s *sale.Sale, now time.Time) {
 	for i, class := range p.Availability {
 		p.Classes = append(p.Classes, classRow{class, gauge(usage[i])})
 		p.Free, p.Waiting = p.Free+class.Available, p.Waiting+class.Waiting
-		// Usage leaves out the legs on which a blocked seat has a ticket.
-		if legs := max(len(p.Definition.Stops)-1, 1); class.Name == p.View.Class && usage[i].Blocked < int64(class.Blocked*legs) {
-			tickets, _, _ := s.Manifest(sale.Round{Car: p.View.Car, Limit: drawnSeats})
-			p.Stranded = slices.DeleteFunc(tickets, func(t sale.Ticket) bool { return !t.Withdrawn })
-		}
 	}
+	p.Stranded, _ = s.Unplaced(sale.Selection{Class: p.View.Class, Car: p.View.Car}) // it refuses when no car is open
 	p.Rows, p.NextRows = p.listOrders(s)
 }
 

@@ -41,12 +41,14 @@ type saleRow struct {
 func (c *Console) sales(ctx context.Context, f frame, view salesView) (p *salesPage, err error) {
 	p = &salesPage{frame: f.titled("Sales"), View: view}
 	p.Every, p.Sought = 3000, strings.TrimSpace(view.Text)
+	if view.Status == index.StatusArchived { // they may be millions, and do not change
+		p.Every = 0
+	}
 	if p.Found, err = c.find(ctx, p.Sought); err != nil {
 		return nil, err
 	}
 	p.saleList, err = c.list(ctx, index.Filter{
 		Text: p.Sought, Date: view.Date, Status: view.Status, After: view.After, Before: view.Before, Limit: salesPerPage,
-		Archived: p.Sought != "", // whoever asks for a sale by name should hear what became of it
 	})
 	return p, err
 }

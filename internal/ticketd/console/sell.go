@@ -129,20 +129,20 @@ func (*sellPage) WaitUntil() string { return time.Now().Add(24 * time.Hour).UTC(
 // A journeyForm is what a purchase and an exchange have in common.
 type journeyForm struct {
 	ofSale
-	From     string   `form:"from"`
-	To       string   `form:"to"`
-	Class    string   `form:"class"`
-	Car      string   `form:"car" empty:"ok"`
-	Page     int      `form:"page"` // of the car's seats, which only the view needs
-	Seats    []string `form:"seat"`
-	Together bool     `form:"together"`
+	From    string   `form:"from"`
+	To      string   `form:"to"`
+	Class   string   `form:"class"`
+	Car     string   `form:"car" empty:"ok"`
+	Page    int      `form:"page"` // of the car's seats, which only the view needs
+	Seats   []string `form:"seat"`
+	Seating string   `form:"seating" empty:"ok" enum:"together,apart"` // an exchange without one keeps the old order's
 }
 
 func (f journeyForm) purchase() (sale.Purchase, error) {
 	if f.Car != "" && len(f.Seats) == 0 {
 		return sale.Purchase{}, invalid("", "tick the seats in "+f.Car+", or choose them anywhere")
 	}
-	return sale.Purchase{Class: f.Class, From: f.From, To: f.To, Seats: seatsOf(f.Seats), Together: f.Together && len(f.Seats) == 0}, nil
+	return sale.Purchase{Class: f.Class, From: f.From, To: f.To, Seats: seatsOf(f.Seats), Together: f.Seating == "together" && len(f.Seats) == 0}, nil
 }
 
 type purchaseForm struct {

@@ -47,8 +47,11 @@ func TestTheReadKeyLooksAndCannotAct(t *testing.T) {
 			t.Errorf("%s: status %d, buttons %q", path, w.Code, buttons)
 		}
 	}
+	if w := s.send(trainPage+"/audit", nil, "Cookie", cookie); w.Code != 403 {
+		t.Errorf("an audit: status %d", w.Code)
+	}
 	for _, path := range []string{
-		trainPage, sellPath, trainPage + "/exchange", trainPage + "/seats", trainPage + "/quota", trainPage + "/crowd", trainPage + "/cancel",
+		Root + "reset-clocks", trainPage, sellPath, trainPage + "/exchange", trainPage + "/seats", trainPage + "/quota", trainPage + "/crowd", trainPage + "/cancel",
 		held, sold + "/refund", sold + "/check-in",
 	} {
 		if w := s.send(path, url.Values{}, "Cookie", cookie); w.Code != 403 {

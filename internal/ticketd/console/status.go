@@ -3,26 +3,44 @@ package console
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/index"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
+	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
+
+// itemsPerConcern keeps the page small when every sale of a timetable is concerned.
+const itemsPerConcern = 50
 
 // A concern is something that needs an operator.
 type concern struct {
 	Title, Detail, Remedy string
-	Halts                 bool   // nothing is sold meanwhile
-	SaleAhead             string // a sale whose clock can be reset
+	Items                 []string // such as the sales concerned
+	Halts                 bool     // nothing is sold meanwhile
+	ResetsClocks          bool     // it has that button
 	Link                  string
 }
 
-func concernsOf(t office.Trouble) (concerns []concern) {
+func itemsOf[T any](all []T) (items []string) {
+	for _, item := range all[:min(len(all), itemsPerConcern)] {
+		items = append(items, fmt.Sprint(item))
+	}
+	if more := len(all) - len(items); more > 0 {
+		items = append(items, "and "+count(more)+" more")
+	}
+	return items
+}
+
+// concernsOf takes the sales that are ahead, if more is known of them than t says.
+func concernsOf(t office.Trouble, ahead ...string) (concerns []concern) {
 	if t.Loss != nil {
 		concerns = append(concerns, concern{
-			Title: "The store has lost history", Detail: t.Loss.Error(), Halts: true,
-			Remedy: "Bring the data back, or give those orders up with ticketd accept-loss.",
+			Title: "The store has lost history", Items: itemsOf(t.Loss.Sales), Halts: true,
+			Detail: "it is as if put back to an older state, and buyers may hold tickets that it does not know of",
+			Remedy: "Bring the newer data back, or give those orders up with “ticketd accept-loss”. Selling then resumes by itself.",
 		})
 	}
 	if t.ClockSkew != 0 {
@@ -38,10 +56,13 @@ func concernsOf(t office.Trouble) (concerns []concern) {
 			Remedy: "Make the data directory writable, or the standby synchronous.",
 		})
 	}
-	if t.SaleAhead != "" {
+	if len(ahead) == 0 && t.SaleAhead != "" {
+		ahead = []string{t.SaleAhead}
+	}
+	if len(ahead) > 0 {
 		concerns = append(concerns, concern{
-			Title: "A sale is in the future", Detail: "a wrong clock has left " + t.SaleAhead + " ahead, so it closes early and its holds last too long",
-			Remedy: "Set the machine's clock first.", SaleAhead: t.SaleAhead,
+			Title: "A wrong clock has left " + plural(len(ahead), "sale") + " in the future", Items: itemsOf(ahead), ResetsClocks: true,
+			Detail: "such a sale closes early, and its holds last too long", Remedy: "Set the machine's clock first. What has expired stays expired.",
 		})
 	}
 	if t.WitnessUnsaved {
@@ -64,28 +85,46 @@ type statusPage struct {
 	List []concern
 }
 
+// Halted reports whether some concern stops all selling.
+func (p statusPage) Halted() bool {
+	return slices.ContainsFunc(p.List, func(c concern) bool { return c.Halts })
+}
+
 // status adds what takes a question to the store, and works when that has no answer.
 func (c *Console) status(ctx context.Context, f frame, _ struct{}) (statusPage, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*briefWait)
 	defer cancel()
 	var unreadable index.Page
+	var ahead []string
 	err := c.Office.Ready(ctx)
-	if err == nil {
-		unreadable, _ = c.Office.List(ctx, index.Filter{Status: index.StatusUnavailable, Limit: 1}, false) // an index that is still loading is no concern
+	if err == nil { // an index that is still loading is no concern
+		unreadable, _ = c.Office.List(ctx, index.Filter{Status: index.StatusUnavailable, Limit: 1}, false)
+		ahead, _ = c.Office.SalesAhead(ctx)
 	}
-	list := concernsOf(c.Office.Trouble())
-	if err != nil && !slices.ContainsFunc(list, func(c concern) bool { return c.Halts }) {
-		list = slices.Insert(list, 0, concern{
+	p := statusPage{f.titled("Status"), concernsOf(c.Office.Trouble(), ahead...)}
+	if err != nil && !p.Halted() {
+		p.List = slices.Insert(p.List, 0, concern{
 			Title: "The store is not serving", Detail: explain(err).Text, Halts: true,
 			Remedy: "Look at the store and the network. Selling resumes by itself.",
 		})
 	}
 	if n := unreadable.Totals.Sales; n > 0 {
-		list = append(list, concern{
+		p.List = append(p.List, concern{
 			Title: plural(n, "sale") + " cannot be read", Detail: "a ledger is damaged or of a later release, or a restore or an import has not finished",
 			Remedy: "Each sale's page names its cause.", Link: Root + "sales?status=unavailable",
 		})
 	}
-	f.Every, f.Concerns = 2000, len(list)
-	return statusPage{f.titled("Status"), list}, nil
+	p.Every, p.Concerns = 2000, len(p.List)
+	return p, nil
+}
+
+// resetClocks brings back every sale that is ahead. If its time runs out, a repeat goes on.
+func (c *Console) resetClocks(r *http.Request, _ struct{}) (string, error) {
+	names, err := c.Office.SalesAhead(r.Context())
+	for _, name := range names {
+		if _, err := c.do(r, name, sale.ResetClock{}); err != nil && !isRefusal(err) { // one may just have been archived
+			return "", err
+		}
+	}
+	return Root + "status", err
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -126,7 +127,7 @@ func operateATrain(v *visit) {
 	v.press(`[value="1A 1"]`)
 	v.press(`[value="1F 1"]`)
 	v.follow("#withdraw")
-	v.see("h1", "Withdraw 2 seats in 1?")
+	v.see("h1", "Withdraw 2 seats in car 1?")
 	v.follow("#question button")
 	v.see("#moved", "moved 1 ticket")
 	v.see("#stranded", "1 ticket with no other seat")
@@ -173,6 +174,46 @@ func clickTwice(v *visit) {
 	v.see("#refund", "Refund")
 	v.do(click)
 	v.await("window.last", "[choice,true]")
+
+	// The first half may be on a link, with a button of the next page beneath it.
+	v.run(`sessionStorage.clear(); ` + element("#order a") + `.onclick = e => e.preventDefault()`)
+	v.do(middleOf("#order a"))
+	v.await(`"click" in sessionStorage`, "[true]")
+}
+
+func doubtAProxy(v *visit) {
+	var posts atomic.Int32
+	statuses := []int{http.StatusBadGateway, http.StatusTooManyRequests, http.StatusNotFound}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && int(posts.Load()) < len(statuses) {
+			v.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(statuses[posts.Add(1)-1])
+			return
+		}
+		v.ServeHTTP(w, r)
+	}))
+	defer proxy.Close()
+	v.origin = proxy.URL
+	v.open(v.Link("train"))
+	v.follow("#to-sell")
+	v.follow("#buyer button")
+	v.see("h1", "Order 1/1")
+}
+
+func outliveATrouble(v *visit) {
+	var ahead atomic.Int64
+	replica := newReplica(v.t, v.Store, shiftedBy(&ahead), nil)
+	server := httptest.NewServer(replica.Console)
+	defer server.Close()
+	v.origin = server.URL
+	v.open(Root)
+	v.enter(adminKey)
+	replica.expect(200, Root+"status", nil, "Nothing needs an operator")
+	ahead.Store(int64(time.Hour))
+	v.open(salePath("absent"))
+	v.see("#trouble", "clock")
+	ahead.Store(0)
+	v.see("#trouble", "absent")
 }
 
 // keepable drops a response's no-store, which not every browser's back/forward cache heeds.
@@ -196,13 +237,14 @@ func goBack(v *visit) {
 	v.origin = v.server.URL
 	v.open(trainPage)
 	v.see(".role", "Read only")
+	v.origin = other.URL
+	v.open(trainPage)
 	v.follow("#to-audit")
 	v.follow("#audit a")
 	v.back()
 	v.see("#audit", "The audit is clean")
 
 	// The browser may drop a page from its cache at will, so sell until it has kept one.
-	v.origin = other.URL
 	v.open(sellPath)
 	for sold, kept := 1, false; ; sold++ {
 		v.run("window.kept = true")

@@ -35,22 +35,25 @@ async function post(address, body) {
     const response = await fetch(address, { method: "POST", body, headers: { Accept: "application/json" }, signal: AbortSignal.timeout(30000) });
     const { status, headers } = response;
     if (headers.get("Content-Type") === "application/json") return { status, ...(await response.json()) };
-    return { status, refusal: `the server answered ${status}`, unknown: status >= 500 }; // from a proxy
+    return { refusal: `the server answered ${status}`, unknown: status >= 500 || status < 400 }; // from a proxy
   } catch {
     return { refusal: "the server is not answering", unknown: true };
   }
 }
 
+// The statuses with which a sale refuses. Those of a proxy are not passed on by post.
+const refusals = [404, 409, 410, 422];
+
 const holdBack = (event) => event.preventDefault();
 
 // settle sends a form until the answer is final. After one unknown outcome, only the
-// sale's own word is: an outage or an ended session says nothing of the first try.
+// sale's own word is: an outage, a proxy or another session says nothing of the first try.
 async function settle(address, body, slot) {
   let answer = await post(address, body);
   if (!answer.unknown) return answer;
   addEventListener("beforeunload", holdBack);
-  while (answer.unknown || answer.status >= 500 || answer.status === 401) {
-    const remedy = answer.status === 401 ? "Sign in again in another tab." : "It is safe, and takes effect once at most.";
+  while (!answer.next && !refusals.includes(answer.status)) {
+    const remedy = [401, 403].includes(answer.status) ? "Sign in with the admin key in another tab." : "It is safe, and takes effect once at most.";
     say(slot, "warn", `It is not yet known whether this went through: ${answer.refusal}. Stay here while it is sent again. ${remedy}`);
     await new Promise((wake) => setTimeout(wake, 1000));
     answer = await post(address, body);
@@ -114,14 +117,11 @@ addEventListener("change", ({ target }) => {
   refresh();
 });
 
-// The second half of a double click must not press whatever has taken the first button's place.
+// The second half of a double click must not press whatever has taken the place of a button or a link.
 addEventListener("click", (event) => {
-  if (!event.detail || !event.target.closest("button, .button")) return; // the keyboard has no detail
+  if (!event.detail) return; // the keyboard has no detail
   const now = { x: event.clientX, y: event.clientY, at: Date.now() }, last = JSON.parse(sessionStorage.getItem("click"));
   sessionStorage.setItem("click", JSON.stringify(now));
-  if (last && Math.abs(now.at - last.at) < 500 && Math.hypot(now.x - last.x, now.y - last.y) < 5) event.preventDefault();
+  const again = last && Math.abs(now.at - last.at) < 500 && Math.hypot(now.x - last.x, now.y - last.y) < 5;
+  if (again && event.target.closest("button, .button")) event.preventDefault();
 }, true);
-
-for (const input of document.querySelectorAll("[data-today]")) {
-  input.value ||= new Date(Date.now() - new Date().getTimezoneOffset() * 60000).toISOString().slice(0, 10);
-}

@@ -59,8 +59,10 @@ async function load(address) {
   try {
     const response = await fetch(address, { signal: AbortSignal.timeout(12000) });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (response.ok || response.status === 401) return { page, signedOut: !response.ok };
-    return { reason: page.getElementById("trouble")?.textContent ?? `the server answered ${response.status}` };
+    const trouble = page.getElementById("trouble")?.textContent;
+    const replaces = standsIn && trouble && trouble !== standsIn.textContent; // one trouble has given way to another
+    if (response.ok || response.status === 401 || replaces) return { page, signedOut: response.status === 401 };
+    return { reason: trouble ?? `the server answered ${response.status}` };
   } catch {
     return { reason: "the server is not answering" };
   }
