@@ -57,6 +57,7 @@ func lockingWorkloads() []Workload {
 		redis.workload("redis/8x1-1ms", working),
 		postgres.workload("postgres/one-name", packed),
 		postgres.workload("postgres/name-each", spread),
+		postgres.workload("postgres/1x1", lone),
 		postgres.workload("postgres/8x1-1ms", working),
 
 		zk.workload("wide/zk-1ms", crowd{clients: 4, workers: 16, names: oneName, section: time.Millisecond}),
@@ -69,7 +70,6 @@ func lockingWorkloads() []Workload {
 		unsynced.workload("wide/redis-unsynced-name-each", spread),
 		unsynced.workload("wide/redis-unsynced-1x1", lone),
 		postgres.workload("wide/postgres-hot-names", hot),
-		postgres.workload("wide/postgres-1x1", lone),
 		postgres.workload("wide/postgres-8x1", apart),
 	}
 }

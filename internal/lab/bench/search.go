@@ -41,7 +41,8 @@ func searchWorkloads() []Workload {
 			if err != nil {
 				return nil, err
 			}
-			return []Contender{{Name: "ticketd", WarmUp: 3 * time.Second, Round: ours.round}, {Name: "Redis counts", Round: peer.round}}, nil
+			// The warm-up lasts until most trains have had an order, and so are loaded.
+			return []Contender{{Name: "ticketd", WarmUp: 15 * time.Second, Round: ours.round}, {Name: "Redis counts", Round: peer.round}}, nil
 		},
 	}}
 }

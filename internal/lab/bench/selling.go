@@ -116,11 +116,16 @@ func (b sellingBed) starters() []starter {
 	switch {
 	case !b.demand.sells:
 		return []starter{b.ticketd, b.empty}
-	case b.layout.replicas == 1 || b.demand.sales > 1:
-		return []starter{b.ticketd, b.lua, b.empty}
-	default:
+	case b.isRush():
 		return []starter{b.ticketd, b.curator, b.lua, b.empty}
+	default:
+		return []starter{b.ticketd, b.lua, b.empty}
 	}
+}
+
+// isRush reports whether several replicas sell from one sale.
+func (b sellingBed) isRush() bool {
+	return b.demand.sells && b.demand.sales == 1 && b.layout.replicas > 1
 }
 
 func (b sellingBed) servers() shop.Servers {
@@ -165,7 +170,11 @@ func (b sellingBed) ticketd(ctx context.Context) (Contender, error) {
 	s.audit = func(ctx context.Context, sales ...string) error {
 		return rig.Audit(ctx, program, b.redis.URL(), sales...)
 	}
-	return Contender{Name: "ticketd", WarmUp: 3 * time.Second, Round: s.round}, nil
+	contender := Contender{Name: "ticketd", WarmUp: 3 * time.Second, Round: s.round}
+	if b.isRush() { // which runs under the lock, so ZooKeeper must be warm too
+		contender.WarmUp = jvmWarmUp
+	}
+	return contender, nil
 }
 
 // createLastingSale creates a sale in ticketd whose holds outlast any run.
