@@ -33,7 +33,7 @@ func timetableCommand() *cobra.Command {
 		Short: "Create a sale for each train and date of a GTFS feed, or change it to match",
 		Long: "Create a sale for each train and date of a GTFS feed, or change it to match.\n\n" +
 			"It is safe to run daily and to interrupt. It never refills a train, and never removes one:\n" +
-			"a train that the feed has dropped is paused.",
+			"a train that the feed has dropped is paused, as is one whose sale cannot take its new stops.",
 		Example: "  ticketd timetable apply plan.yaml --check\n  ticketd timetable apply plan.yaml --from 2027-01-15 --days 15",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return r.run(cmd, args[0]) },
@@ -129,6 +129,7 @@ func (r *timetableRun) apply(cmd *cobra.Command) error {
 	out := cmd.OutOrStdout()
 	printEach(out, "changed", report.Changed)
 	printEach(out, "refused", report.Refused)
+	printEach(out, "sells stops or times that its train no longer has, so paused", report.Outdated)
 	printEach(out, "not in this timetable, so paused", report.Dropped)
 	printEach(out, "not in this timetable, and unreadable", report.Unreadable)
 	printEach(out, "in this timetable, but paused", report.Paused)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"net/url"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/httpapi"
@@ -33,15 +32,6 @@ func (c Client) DefineAll(ctx context.Context, series []office.Series) ([]office
 // Delete removes a sale that has no live order.
 func (c Client) Delete(ctx context.Context, name string) (catalogue.Listing, error) {
 	return fetch[catalogue.Listing](ctx, c, http.MethodDelete, salePath(name), nil)
-}
-
-// Names lists the sales that are not archived.
-func (c Client) Names(ctx context.Context) (names []string, err error) {
-	list, err := c.ListSales(ctx, url.Values{"counts": {"false"}})
-	for _, item := range list.Sales {
-		names = append(names, item.Name)
-	}
-	return names, err
 }
 
 // NotFound reports whether an error says that there is no such sale or order.

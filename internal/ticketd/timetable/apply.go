@@ -3,6 +3,7 @@ package timetable
 import (
 	"context"
 	"iter"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -29,6 +30,7 @@ type Report struct {
 	Refused            []string // names with reasons, of the sales that could not be created or changed
 	Dropped            []string // sales that an earlier edition of the feed had, and that are now paused
 	Unreadable         []string // names with reasons, of such sales that are damaged or being restored
+	Outdated           []string // refused sales that offered stops or times which their trains no longer keep, and are now paused
 	Paused             []string // sales of the timetable that take no orders
 }
 
@@ -36,19 +38,19 @@ type Report struct {
 func (r *Report) Done() int { return r.Created + r.Unchanged + len(r.Changed) + len(r.Refused) }
 
 // Apply creates the sales of some dates on a server, or changes them to match,
-// and pauses those that the feed has dropped. It may be interrupted and repeated.
-// It calls progress after each request, never twice at once. After an error, the
-// report covers what was done until then.
+// and pauses those that the feed has dropped or outdated. It may be interrupted and
+// repeated. It calls progress after each request, never twice at once. After an
+// error, the report covers what was done until then.
 func (t *Timetable) Apply(ctx context.Context, server apiclient.Client, from gtfs.Date, days int, progress func(done int)) (report Report, err error) {
-	existing, err := server.Names(ctx)
+	existing, err := server.ListSales(ctx, url.Values{"counts": {"false"}})
 	for end := from + gtfs.Date(days); from < end && err == nil; from += daysAtOnce {
 		span := min(int(end-from), daysAtOnce)
 		sales := slices.Collect(t.Sales(from, span))
-		if err = t.reconcile(ctx, server, sales, t.namesOn(existing, from, span), &report); err == nil {
+		if err = t.reconcile(ctx, server, sales, t.salesOn(existing.Sales, from, span), &report); err == nil {
 			err = report.send(ctx, server, sales, progress)
 		}
 	}
-	for _, names := range [][]string{report.Changed, report.Refused, report.Dropped, report.Unreadable, report.Paused} {
+	for _, names := range [][]string{report.Changed, report.Refused, report.Dropped, report.Unreadable, report.Outdated, report.Paused} {
 		slices.Sort(names)
 	}
 	return report, err
@@ -61,21 +63,28 @@ func (r *Report) send(ctx context.Context, server apiclient.Client, sales []Sale
 		}
 	}
 	var mu sync.Mutex
-	requests, ctx := errgroup.WithContext(ctx)
+	unchangeable := map[string]bool{}
+	requests, sending := errgroup.WithContext(ctx)
 	requests.SetLimit(concurrentRequests)
 	for series := range inRequests(seriesOf(sales)) {
 		requests.Go(func() error {
-			results, err := server.DefineAll(ctx, series)
+			results, err := server.DefineAll(sending, series)
 			mu.Lock()
 			defer mu.Unlock()
 			for _, result := range results {
 				r.add(result)
+				if result.Code == sale.LayoutFixed || result.Code == sale.BelowCommitted {
+					unchangeable[result.Name] = true
+				}
 			}
 			progress(r.Done())
 			return err
 		})
 	}
-	return requests.Wait()
+	if err := requests.Wait(); err != nil {
+		return err
+	}
+	return r.pauseOutdated(ctx, server, sales, unchangeable)
 }
 
 func (r *Report) add(d office.Defined) {

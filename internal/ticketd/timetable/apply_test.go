@@ -16,6 +16,7 @@ import (
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
 	"github.com/ticketlock/ticketlock/internal/ticketd/gtfs"
 	"github.com/ticketlock/ticketlock/internal/ticketd/httpapi"
+	"github.com/ticketlock/ticketlock/internal/ticketd/index"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger/sqlledger"
 	"github.com/ticketlock/ticketlock/internal/ticketd/office"
@@ -74,10 +75,18 @@ func edition(trains string) func(*gtfs.Feed) {
 	}
 }
 
+func (r railway) names() (names []string) {
+	list, err := r.List(r.Context(), index.Filter{Limit: 100}, false)
+	clustertest.Check(r, err)
+	for _, item := range list.Sales {
+		names = append(names, item.Name)
+	}
+	return names
+}
+
 // sales describes each sale on the server as its name, departure, stops and status.
 func (r railway) sales() string {
-	names, err := r.client.Names(r.Context())
-	clustertest.Check(r, err)
+	names := r.names()
 	for i, name := range names {
 		s, err := r.client.Summary(r.Context(), name)
 		clustertest.Check(r, err)
@@ -101,12 +110,18 @@ func TestEachTrainKeepsItsSaleOrWaitsForAnOperator(t *testing.T) {
 		"the only one moves far":   {[]string{"06:00 ABC", "09:00 ABC"}, buy, "0600 09:00 ABC", 0},
 		"one of two moves far":     {[]string{"06:00 ABC, 12:00 ABC", "09:00 ABC, 12:00 ABC"}, buy, "0600 06:00 ABC paused, 1200 12:00 ABC", 1},
 		"and has no tickets":       {[]string{"06:00 ABC, 12:00 ABC", "09:00 ABC, 12:00 ABC"}, nil, "0600 06:00 ABC paused, 0900 09:00 ABC, 1200 12:00 ABC", 0},
-		"a new origin":             {[]string{"06:00 ABC", "06:10 BC"}, buy, "0600 06:00 ABC", 1},
+		"a new origin":             {[]string{"06:00 ABC", "06:10 BC"}, buy, "0600 06:00 ABC paused", 1},
 		"a new origin, unsold":     {[]string{"06:00 ABC", "06:10 BC"}, nil, "0600 06:10 BC", 0},
 		"a new origin far away":    {[]string{"06:00 BC", "04:00 ABC"}, buy, "0600 06:00 BC paused", 1},
 		"one the other way":        {[]string{"06:00 ABC", "06:05 CBA"}, buy, "0600 06:00 ABC paused, 0605 06:05 CBA", 0},
 		"a new number":             {[]string{"06:00 ABC 1", "06:00 ABC 3"}, buy, "1 06:00 ABC paused", 1},
 		"its namesake is dropped":  {[]string{"06:00 ABC 7", "06:00 ABC 7, 15:00 CBA 7", "15:00 CBA 7"}, buy, "7-1500 15:00 CBA, 7 06:00 ABC paused", 0},
+		"two swap their times":     {[]string{"06:00 ABC, 06:30 CBA", "06:00 CBA, 06:30 ABC"}, buy, "0600 06:30 ABC, 0630 06:00 CBA", 0},
+		"swapped, and cancelled":   {[]string{"06:00 ABC, 06:30 CBA", "06:00 CBA, 06:30 ABC"}, cancel, "0600 06:30 ABC cancelled, 0630 06:00 CBA", 0},
+		"its number is taken":      {[]string{"06:00 ABC 7", "06:00 ABC 7, 15:00 CBA 7", "10:00 AX 7"}, nil, "7-1500 15:00 CBA paused, 7 06:00 ABC paused, 7.2 10:00 AX", 0},
+		"it ends earlier":          {[]string{"06:00 ABC 1", "06:00 AB 1"}, buy, "1 06:00 ABC paused", 1},
+		"it goes further":          {[]string{"06:00 ABC 1", "06:00 ABCD 1"}, buy, "1 06:00 ABC", 1},
+		"further and later":        {[]string{"06:00 ABC 1", "06:05 ABCD 1"}, buy, "1 06:00 ABC paused", 1},
 		"cancelled and retimed":    {[]string{"06:00 ABC, 12:00 ABC", "06:05 ABC, 12:00 ABC", "06:10 ABC, 12:00 ABC"}, cancel, "0600 06:10 ABC cancelled, 1200 12:00 ABC", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -114,7 +129,7 @@ func TestEachTrainKeepsItsSaleOrWaitsForAnOperator(t *testing.T) {
 			var first []string
 			for _, trains := range tc.editions[:last] {
 				if r.apply(basicPlan, edition(trains)); first == nil {
-					first, _ = r.client.Names(t.Context())
+					first = r.names()
 				}
 			}
 			if tc.onFirst != nil {
@@ -127,6 +142,31 @@ func TestEachTrainKeepsItsSaleOrWaitsForAnOperator(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestASaleThatWasMendedByHandStaysOnSale(t *testing.T) {
+	const name = "1-2027-01-15"
+	r := newRailway(t)
+	r.apply(basicPlan, edition("06:00 ABC 1"))
+	_, err := r.Do(t.Context(), name, &sale.Purchase{})
+	clustertest.Check(t, err)
+	skipB := func(feed *gtfs.Feed) {
+		edition("06:00 ABC 1")(feed)
+		feed.Trips[0].Calls = slices.Delete(feed.Trips[0].Calls, 1, 2)
+	}
+	if report := r.apply(basicPlan, skipB); !slices.Equal(report.Outdated, []string{name}) {
+		t.Fatalf("the report is %+v", report)
+	}
+	s, err := r.client.Summary(t.Context(), name)
+	clustertest.Check(t, err)
+	s.Definition.Stops[1].NoPickup, s.Definition.Stops[1].NoDropOff = true, true
+	for _, command := range []sale.Command{sale.Define{Definition: s.Definition}, sale.Resume{}} {
+		_, err = r.Do(t.Context(), name, command)
+		clustertest.Check(t, err)
+	}
+	if report, got := r.apply(basicPlan, skipB), r.sales(); got != "1 06:00 ABC" || report.Outdated != nil {
+		t.Errorf("the sales are %q after %+v", got, report)
 	}
 }
 

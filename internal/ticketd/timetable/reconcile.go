@@ -13,21 +13,22 @@ import (
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/apiclient"
 	"github.com/ticketlock/ticketlock/internal/ticketd/gtfs"
+	"github.com/ticketlock/ticketlock/internal/ticketd/index"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 )
 
 const concurrentLookups = 16
 
-// namesOn returns the names that end in one of some dates. It leaves out the dates
+// salesOn returns the sales whose names end in one of some dates. It leaves out the dates
 // beyond the feed's calendar: an edition that begins next week drops no train of this one.
-func (t *Timetable) namesOn(names []string, from gtfs.Date, days int) map[string]bool {
-	dates, found := map[string]bool{}, map[string]bool{}
+func (t *Timetable) salesOn(sales []index.Item, from gtfs.Date, days int) map[string]*index.Item {
+	dates, found := map[string]bool{}, map[string]*index.Item{}
 	for day := range gtfs.Date(days) {
 		dates[(from + day).String()] = from+day >= t.Feed.First && from+day <= t.Feed.Last
 	}
-	for _, name := range names {
-		if dates[name[max(len(name)-len(time.DateOnly), 0):]] {
-			found[name] = true
+	for i, s := range sales {
+		if dates[s.Name[max(len(s.Name)-len(time.DateOnly), 0):]] {
+			found[s.Name] = &sales[i]
 		}
 	}
 	return found
@@ -40,15 +41,15 @@ type reconciler struct {
 	server apiclient.Client
 	report *Report
 
-	mu         sync.Mutex      // for the lookups
-	existing   map[string]bool // the names of the server's sales
-	own        map[string]*sale.Summary
-	unreadable map[string]error // these sell nothing, but may have tickets
+	mu         sync.Mutex               // for the lookups
+	existing   map[string]*index.Item   // the server's sales, by name
+	own        map[string]*sale.Summary // those that were looked up, and that this plan could have made
+	unreadable map[string]error         // these sell nothing, but may have tickets
 }
 
 // reconcile gives each train the name of the sale that it has, pauses the sales
 // that are left over, and refuses a new train that may be one of those.
-func (t *Timetable) reconcile(ctx context.Context, server apiclient.Client, sales []Sale, existing map[string]bool, report *Report) error {
+func (t *Timetable) reconcile(ctx context.Context, server apiclient.Client, sales []Sale, existing map[string]*index.Item, report *Report) error {
 	r := &reconciler{Timetable: t, server: server, report: report, existing: existing, own: map[string]*sale.Summary{}, unreadable: map[string]error{}}
 	trains, err := r.unsettled(ctx, sales)
 	if err != nil {
@@ -72,32 +73,39 @@ func (t *Timetable) reconcile(ctx context.Context, server apiclient.Client, sale
 	return nil
 }
 
-// unsettled returns the trains of the services whose names are not those on the
-// server, and looks up those services' sales. As a rule there are few.
+// unsettled returns the trains whose names may not lead to their own sales, and
+// looks up the sales of their services. That is so where the names are not those on
+// the server, and where trains could have swapped names, which matters once one of
+// them has orders or is cancelled.
 func (r *reconciler) unsettled(ctx context.Context, sales []Sale) (trains []*Sale, err error) {
-	strays, changed := maps.Clone(r.existing), map[service]bool{}
+	strays, sizes, inDoubt := maps.Clone(r.existing), map[service]int{}, map[service]bool{}
 	for _, s := range sales {
-		if delete(strays, s.Name); !r.existing[s.Name] {
-			changed[serviceOf(&s.Definition)] = true
+		delete(strays, s.Name)
+		sizes[serviceOf(&s.Definition)]++
+	}
+	for _, s := range sales {
+		namesake, service := r.existing[s.Name], serviceOf(&s.Definition)
+		if namesake == nil || sizes[service] > 1 && (namesake.Orders > 0 || namesake.Status == sale.StatusCancelled) {
+			inDoubt[service] = true
 		}
 	}
 	if err := r.lookUp(ctx, slices.Collect(maps.Keys(strays))); err != nil {
 		return nil, err
 	}
 	for _, stray := range r.own {
-		changed[serviceOf(&stray.Definition)] = true
+		inDoubt[serviceOf(&stray.Definition)] = true
 	}
 	var names []string
 	for i, s := range sales {
-		if s.Err == nil && changed[serviceOf(&s.Definition)] {
-			if trains = append(trains, &sales[i]); r.existing[s.Name] {
+		if s.Err == nil && inDoubt[serviceOf(&s.Definition)] {
+			if trains = append(trains, &sales[i]); r.existing[s.Name] != nil {
 				names = append(names, s.Name)
 			}
 		}
 	}
 	err = r.lookUp(ctx, names)
 	// Where a sale tells nothing, its name is all that there is to go by.
-	return slices.DeleteFunc(trains, func(s *Sale) bool { return r.existing[s.Name] && r.own[s.Name] == nil }), err
+	return slices.DeleteFunc(trains, func(s *Sale) bool { return r.existing[s.Name] != nil && r.own[s.Name] == nil }), err
 }
 
 func (r *reconciler) lookUp(ctx context.Context, names []string) error {
@@ -135,8 +143,13 @@ func (r *reconciler) note(name string, err error) error {
 
 func (t *Timetable) couldHaveMade(s sale.Summary) bool {
 	d := s.Definition
-	return d.Date != "" && strings.HasSuffix(s.Name, "-"+d.Date) && strings.HasPrefix(s.Name, shortestName(t.Plan.Prefix, d.Train)+"-") &&
-		(t.stations[d.Stops[0].Name] || t.stations[d.Stops[len(d.Stops)-1].Name])
+	return d.Date != "" && t.couldName(s.Name, serviceOf(&d)) && (t.stations[d.Stops[0].Name] || t.stations[d.Stops[len(d.Stops)-1].Name])
+}
+
+// couldName reports whether a train of a service may have been given a name, by namesOf or by freeName.
+func (t *Timetable) couldName(name string, s service) bool {
+	rest, begins := strings.CutPrefix(name, shortestName(t.Plan.Prefix, s.train))
+	return begins && strings.HasSuffix(rest, "-"+s.date) && (rest[0] == '-' || rest[0] == '.')
 }
 
 // rename returns the trains that have no sale, and the sales that have no train.
@@ -174,7 +187,7 @@ func (r *reconciler) rename(trains []*Sale) (added []*Sale, dropped []*sale.Summ
 // freeName numbers a new train whose name another has kept from before it was retimed.
 func (r *reconciler) freeName(s *Sale) string {
 	name := s.Name
-	for n := 2; r.existing[name]; n++ {
+	for n := 2; r.existing[name] != nil; n++ {
 		name = fmt.Sprintf("%s.%d-%s", strings.TrimSuffix(s.Name, "-"+s.Date), n, s.Date)
 	}
 	return name
@@ -210,7 +223,7 @@ func (r *reconciler) doubt(s *Sale, withTickets []*sale.Summary, unreadable []st
 		}
 	}
 	for _, name := range unreadable {
-		if strings.HasPrefix(name, shortestName(r.Plan.Prefix, s.Train)+"-") && strings.HasSuffix(name, s.Date) {
+		if r.couldName(name, serviceOf(&s.Definition)) {
 			return fmt.Errorf("it may be the train of sale %s, which cannot be read", name)
 		}
 	}
