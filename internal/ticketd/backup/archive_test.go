@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/ticketlock/ticketlock/internal/testbed/cluster/clustertest"
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
@@ -116,6 +117,19 @@ func TestInterruptedArchiveLosesNothing(t *testing.T) {
 		other := newSQLite(t)
 		clustertest.Check(t, restore(t, other, file))
 		wantSameAudit(t, cleanAudit(t, other, "a"), want)
+	}
+}
+
+func TestAnArchivingThatFormat1LeftHalfDoneLosesNothing(t *testing.T) {
+	s, other := openShop(t, newSQLite(t), nil), newSQLite(t)
+	s.sell("a")
+	s.closeSale("a")
+	want := cleanAudit(t, s.store, "a")
+	clustertest.Check(t, catalogue.Open(s.store).Archive(t.Context(), catalogue.Listing{Name: "a", Number: 1}))
+	clustertest.Check(t, restore(t, other, save(t, s.store)))
+	wantSameAudit(t, cleanAudit(t, other, "a"), want)
+	if archived, left, err := ArchiveBefore(t.Context(), s.store, time.Now(), filepath.Join(t.TempDir(), "archive"), nil); len(archived) != 1 || err != nil {
+		t.Errorf("archived %v and left %v: %v", archived, left, err)
 	}
 }
 

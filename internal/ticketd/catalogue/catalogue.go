@@ -74,17 +74,24 @@ func (c *Catalogue) put(before, l Listing) {
 		c.withdrawn = append(c.withdrawn, l)
 	}
 	switch {
+	case l == before:
 	case l.Deleted:
 		c.retired[l.Number] = l
-	case l.kind() != kindArchived:
+		c.leaveStore(l)
+	case l.kind() == kindArchived && (before.Archiving || before.Restoring):
+		// Only then is its ledger known to be gone. Format 1 marked a sale before it removed that.
+		c.shelf.add(l)
+		c.leaveStore(l)
+	default:
 		if c.byName[l.Name] = l; before.Number == 0 {
 			c.byNumber[l.Number], c.names = l.Name, nil
 		}
-		return
-	case before != l:
-		c.shelf.add(l)
 	}
-	if before.Number == l.Number {
+}
+
+// leaveStore takes a sale out of those that InStore lists, if it is among them.
+func (c *Catalogue) leaveStore(l Listing) {
+	if c.byName[l.Name].Number == l.Number {
 		delete(c.byName, l.Name)
 		delete(c.byNumber, l.Number)
 		c.names = nil
