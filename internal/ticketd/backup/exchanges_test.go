@@ -124,19 +124,41 @@ func TestAnInterruptedRestoreSellsNoHalfOfAnExchange(t *testing.T) {
 	wantWholeExchanges(t, target.store, "a", "b")
 }
 
-func TestASaleThatIsSoldAsItsRestoreBeginsStaysOnSale(t *testing.T) {
-	source, target := openShop(t, newSQLite(t), nil), openShop(t, newSQLite(t), nil)
-	source.sell("a")
-	clustertest.Check(t, restore(t, target.store, save(t, source.store)))
-	source.sell("a")
-	var order sale.Number
-	wantError(t, restore(t, hookedStore{target.store, func(call, _ string, _ ledger.Mark) error {
-		if call == "Append" && order.Sale == 0 {
-			order = target.sell("a")
+func TestSalesThatAreSoldAsTheirRestoreBeginsStayOnSale(t *testing.T) {
+	for _, exchanged := range []bool{false, true} {
+		source, target := openShop(t, newSQLite(t), nil), openShop(t, newSQLite(t), nil)
+		old := source.sell("a")
+		source.sell("b")
+		source.sell("c")
+		clustertest.Check(t, restore(t, target.store, save(t, source.store)))
+		for _, name := range []string{"a", "b", "c"} {
+			source.sell(name)
 		}
-		return nil
-	}}, save(t, source.store)), "has entries that the backup's lacks")
-	target.do("a", sale.Refund{Order: order})
+		if exchanged {
+			_, err := source.Exchange(t.Context(), sale.Exchange{Order: old}, "c")
+			clustertest.Check(t, err)
+		}
+		orders := map[string]sale.Number{}
+		err := restore(t, hookedStore{target.store, func(call, _ string, _ ledger.Mark) error {
+			if call == "Append" && len(orders) == 0 {
+				orders["a"], orders["b"] = target.sell("a"), target.sell("b")
+			}
+			return nil
+		}}, save(t, source.store))
+		for name, order := range orders {
+			wantError(t, err, `sale "`+name+`" has entries that the backup's lacks`)
+			_, refusal := target.Summary(t.Context(), name)
+			clustertest.Check(t, refusal)
+			target.do(name, sale.Refund{Order: order})
+		}
+		// With the exchange, c has a ticket that a has not given up.
+		if c, err := target.Lookup(t.Context(), "c"); err != nil || c.Restoring != exchanged {
+			t.Fatalf("c is %+v, %v", c, err)
+		}
+		if !exchanged {
+			wantSameAudit(t, cleanAudit(t, target.store, "c"), cleanAudit(t, source.store, "c"))
+		}
+	}
 }
 
 func TestTheAuditFindsAnExchangeThatOneSaleLacks(t *testing.T) {

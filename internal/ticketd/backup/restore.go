@@ -76,12 +76,31 @@ func (r *restorer) restore(ctx context.Context, file io.ReadSeeker, sales []Sale
 	if err := errors.Join(r.catalogue.Archive(ctx, archived...), r.catalogue.Suspend(ctx, onSale...)); err != nil {
 		return err
 	}
-	err := copyEntries(ctx, r.store, file, served, r.progress)
-	if stray, found := errors.AsType[strayError](err); found && slices.Contains(onSale, stray.Listing) {
-		// A replica wrote to it before it learned of the restore, and that order stands.
-		return errors.Join(forked(stray.Name), r.catalogue.RegisterAll(ctx, stray.Listing))
-	} else if err != nil {
-		return err
+	return r.complete(ctx, file, served, onSale)
+}
+
+// complete copies the sales' entries, and puts the sales on sale. One that had been
+// on sale may have taken an order from a replica that did not yet know of the
+// restore. That order stands, so that sale goes back as it is, and is named in the error.
+func (r *restorer) complete(ctx context.Context, file io.ReadSeeker, sales []Sale, wereOnSale []catalogue.Listing) error {
+	var forks error
+	err := copyEntries(ctx, r.store, file, sales, r.progress)
+	for {
+		stray, found := errors.AsType[strayError](err)
+		if !found || !slices.Contains(wereOnSale, stray.Listing) {
+			break
+		}
+		forks = errors.Join(forks, forked(stray.Name))
+		sales = slices.DeleteFunc(sales, func(s Sale) bool { return s.Listing == stray.Listing })
+		if err = r.catalogue.RegisterAll(ctx, stray.Listing); err == nil {
+			err = copyEntries(ctx, r.store, file, sales, r.progress)
+		}
 	}
-	return r.catalogue.RegisterAll(ctx, listingsOf(served)...)
+	if err == nil && forks != nil { // those sales may now lack their halves of exchanges with the others
+		err = r.checkExchanges(ctx, file, sales)
+	}
+	if err == nil {
+		err = r.catalogue.RegisterAll(ctx, listingsOf(sales)...)
+	}
+	return errors.Join(forks, err)
 }
