@@ -64,7 +64,7 @@ func (h *history) seal(ctx context.Context, name string) (catalogue.Listing, err
 // onlyCancels reports whether the entry after a mark is known to do nothing but cancel the sale.
 func (d *desk) onlyCancels(ctx context.Context, after ledger.Mark) bool {
 	page, err := d.follower.Read(ctx, after, 1)
-	if err != nil || len(page.Entries) == 0 {
+	if err != nil || len(page.Entries) == 0 || !sale.SelfContained(page.Entries[0].Payload) {
 		return false
 	}
 	notices, more, err := sale.New(d.name, 0).Notices(page.Entries[0].Payload, 0, 1)

@@ -1,6 +1,7 @@
 package office
 
 import (
+	"sync/atomic"
 	"testing"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/catalogue"
@@ -26,6 +27,20 @@ func TestAnotherReplicaSellsTheSaleThatTookADeletedName(t *testing.T) {
 	other.changes.doubt.Store(true) // a check of the whole store finds no loss
 	_, err = other.Summary(t.Context(), "reused")
 	check(t, err)
+}
+
+func TestADeletionGoesOnAfterAnotherReplicaBlocksASeat(t *testing.T) {
+	s := newScene(t, 2, sale.Definition{Classes: []sale.Class{{Name: "stalls", Cars: []sale.Car{{Name: "1", Seats: 4}}}}})
+	var raced atomic.Bool
+	defer inject(&s.store.onCommit, func(name string, commit func() error) error {
+		if name == showLedger && !raced.Swap(true) {
+			s.must(s.offices[1], sale.Block{Car: "1"})
+		}
+		return commit()
+	})()
+	if deleted, err := s.offices[0].Delete(t.Context(), show); err != nil || deleted.Seal != 0 || !raced.Load() {
+		t.Errorf("deleted %+v: %v", deleted, err)
+	}
 }
 
 func TestARepeatFinishesAnInterruptedDeletion(t *testing.T) {
