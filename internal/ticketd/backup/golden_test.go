@@ -38,7 +38,7 @@ func golden(t *testing.T, name string) []byte {
 
 func describe(s shop) string {
 	var text strings.Builder
-	listings, err := s.Sales(s.t.Context(), "", 10)
+	listings, err := catalogue.Open(s.store).Sales(s.t.Context(), "", 10)
 	clustertest.Check(s.t, err)
 	for _, l := range listings {
 		if fmt.Fprintln(&text, "sale", l.Name, l.Number, l.Archived); l.Archived {

@@ -202,7 +202,7 @@ func (c *Catalogue) Deleted() []Listing {
 }
 
 // InStore lists by name the sales that may have a ledger. Its cost does not depend
-// on how many have been archived.
+// on how many are on the shelf.
 func (c *Catalogue) InStore() []Listing {
 	c.follower.State.Lock()
 	defer c.follower.State.Unlock()

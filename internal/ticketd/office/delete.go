@@ -84,17 +84,18 @@ func (h *history) removeLedger(listing catalogue.Listing) (existed bool, err err
 	}
 }
 
-// dropDeleted drops the desks of the sales that have been withdrawn since the last
-// call: their names may now be other sales', or their ledgers incomplete. It belongs to the reader of the log.
-func (h *history) dropDeleted() {
-	deleted := h.catalogue.Withdrawn()
-	for _, l := range deleted[h.deletions:] {
+// dropWithdrawn drops the desks of the sales that have been deleted, or taken off sale
+// for a restore, since the last call: their names may now be other sales', or their
+// ledgers incomplete. It belongs to the reader of the log.
+func (h *history) dropWithdrawn() {
+	withdrawn := h.catalogue.Withdrawn()
+	for _, l := range withdrawn[h.withdrawals:] {
 		h.inventories.forget(l.Name)
 		if d := h.desk(l.Name); d != nil && d.follower.Name() == l.Ledger() {
 			h.drop(d)
 		}
 	}
-	h.deletions = len(deleted)
+	h.withdrawals = len(withdrawn)
 }
 
 // outlived reports whether a desk failed because its sale was deleted, and so

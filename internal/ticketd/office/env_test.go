@@ -12,6 +12,7 @@ func TestAPanicInABuyersGoroutineEndsTheProcess(t *testing.T) {
 	if os.Getenv(child) != "" {
 		defer func() { _ = recover() }() // as an HTTP server does
 		newEnv(nil, Options{}).attend(func() { panic(cause) })
+		return
 	}
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name())
 	cmd.Env = append(os.Environ(), child+"=1")

@@ -18,11 +18,11 @@ import (
 // A history is all that an office has built from the store's entries. When the
 // store is restored or a loss is accepted, the office starts a new one.
 type history struct {
-	env       *env
-	catalogue *catalogue.Catalogue
-	witness   *witness.Witness // knows the last entry of every sale, loaded or not
-	skims     skims
-	deletions int // of the catalogue, that dropDeleted has seen
+	env         *env
+	catalogue   *catalogue.Catalogue
+	witness     *witness.Witness // knows the last entry of every sale, loaded or not
+	skims       skims
+	withdrawals int // of the catalogue, that dropWithdrawn has seen
 
 	index          *index.Index
 	indexReads     sharedRead // of the ledgers of the cards that are behind
@@ -48,7 +48,7 @@ func newHistory(e *env, sales *catalogue.Catalogue, w *witness.Witness) *history
 // apply takes the next changes of the log, and may be given them again after a
 // failure. It fails with ledger.ErrDiverged if the witness doubts the store.
 func (h *history) apply(changes []ledger.Change) error {
-	defer h.dropDeleted()
+	defer h.dropWithdrawn()
 	var catalogueEntries int64
 	for _, c := range changes {
 		if !h.witness.Logged(c) {
@@ -121,7 +121,7 @@ func (h *history) openDesk(name string) (*desk, error) {
 	if d := h.desk(name); d != nil {
 		return d, nil
 	}
-	h.mu.Lock() // first, so that dropDeleted cannot miss the new desk
+	h.mu.Lock() // first, so that dropWithdrawn cannot miss the new desk
 	defer h.mu.Unlock()
 	listing, listed := h.catalogue.Named(name)
 	if !listed {

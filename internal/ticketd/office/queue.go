@@ -26,7 +26,7 @@ type queue struct {
 }
 
 // push adds a job, unless there are limit already. If it returns first, the caller
-// must start the serving goroutine.
+// becomes the serving goroutine, until keepServing says no or it starts another.
 func (q *queue) push(j *job, limit int) (added, first bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

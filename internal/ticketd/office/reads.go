@@ -81,16 +81,6 @@ func (o *Office) Lookup(ctx context.Context, name string) (catalogue.Listing, er
 	return listing, nil
 }
 
-// Sales lists the first limit sales whose names sort after the given one. It
-// loads none of them.
-func (o *Office) Sales(ctx context.Context, after string, limit int) ([]catalogue.Listing, error) {
-	h, err := o.freshHistory(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return h.catalogue.Page(after, limit), nil
-}
-
 // SaleOf returns the name of the sale that an order number leads to. It reads the
 // store only for a sale that it does not know, since numbers never change.
 func (o *Office) SaleOf(ctx context.Context, n sale.Number) (string, error) {

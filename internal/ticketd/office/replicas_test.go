@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ticketlock/ticketlock/internal/ticketd/index"
 	"github.com/ticketlock/ticketlock/internal/ticketd/sale"
 	"github.com/ticketlock/ticketlock/lock/memory"
 )
@@ -182,9 +183,9 @@ func TestRacingDefinitionsGiveEachSaleOneNumber(t *testing.T) {
 	for range 24 {
 		count[<-created]++
 	}
-	sales, err := s.offices[1].Sales(t.Context(), "", 100)
+	list, err := s.offices[1].List(t.Context(), index.Filter{Limit: 100}, false)
 	check(t, err)
-	numbers := map[int]bool{}
+	sales, numbers := list.Sales, map[int]bool{}
 	for _, listing := range sales {
 		numbers[listing.Number] = true
 	}
