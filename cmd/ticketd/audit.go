@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +24,7 @@ func auditCommand() *cobra.Command {
 			"code with the seller. It reads the store directly, while selling goes on, and\n" +
 			"exits with 1 unless every ledger is readable and clean, and no\n" +
 			"witness knows of lost entries.",
+		PreRunE: s.refuseTwoStores,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			store, err := s.openExisting(cmd.Context())
 			if err != nil {
@@ -55,16 +57,23 @@ func auditStore(ctx context.Context, out io.Writer, store ledger.Store, names []
 	if err != nil {
 		return err
 	}
-	clean := catalogue.Clean()
-	if !clean {
+	if !catalogue.Clean() {
 		printVerdict(out, "catalogue", &catalogue.Verdict, fmt.Sprintf("%d sales", len(catalogue.Sales)))
 	}
 	var exchanges audit.Exchanges
+	results, brief := map[auditResult]int{}, len(names) == 0 && len(sales) > screenful
 	for _, listing := range sales {
-		clean = auditSale(ctx, out, store, listing, &exchanges) && clean
+		var lines strings.Builder
+		result := auditSale(ctx, &lines, store, listing, &exchanges)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if results[result]++; !brief || result == saleFailed || listing.Restoring {
+			fmt.Fprint(out, &lines)
+		}
+	}
+	if brief {
+		fmt.Fprintf(out, "Sales: %d clean, %d failed, %d not checked (archived, deleted or being restored)\n", results[saleClean], results[saleFailed], results[saleSkipped])
 	}
 	verdict, err := exchanges.Check(ctx, store)
 	if err != nil {
@@ -81,7 +90,7 @@ func auditStore(ctx context.Context, out io.Writer, store ledger.Store, names []
 		fmt.Fprintf(out, "saved index: FAILED (it does not match the ledgers of %d sales, such as %s)\n"+
 			"  Searches and lists may be wrong. Stop the replicas, and run ticketd audit --discard-index.\n", len(misindexed), misindexed[0])
 	}
-	if !clean || !verdict.Clean() || len(misindexed) > 0 {
+	if !catalogue.Clean() || results[saleFailed] > 0 || !verdict.Clean() || len(misindexed) > 0 {
 		return errors.New("the audit failed")
 	}
 	return nil
@@ -104,27 +113,38 @@ func pickSales(catalogue *audit.CatalogueReport, names []string) ([]audit.Listin
 	return sales, nil
 }
 
-func auditSale(ctx context.Context, out io.Writer, store ledger.Store, listing audit.Listing, exchanges *audit.Exchanges) (clean bool) {
+type auditResult int
+
+const (
+	saleClean auditResult = iota
+	saleFailed
+	saleSkipped
+)
+
+func auditSale(ctx context.Context, out io.Writer, store ledger.Store, listing audit.Listing, exchanges *audit.Exchanges) auditResult {
 	if listing.Deleted {
-		return true
+		return saleSkipped
 	}
 	if listing.Archived {
 		fmt.Fprintf(out, "%s: archived, not checked\n", listing.Name)
-		return true
+		return saleSkipped
 	}
 	if listing.Restoring {
 		fmt.Fprintf(out, "%s: being restored, not checked\n", listing.Name)
-		return true
+		return saleSkipped
 	}
 	report, err := audit.Sale(ctx, store, listing, nil)
 	if err != nil {
 		fmt.Fprintf(out, "%s: UNREADABLE: %v\n", listing.Name, err)
-		return false
+		return saleFailed
 	}
 	exchanges.Add(report)
 	printVerdict(out, listing.Name, &report.Verdict, fmt.Sprintf("entries %d, orders %d, tickets held %d, tickets confirmed %d",
 		report.Entries, report.Orders.Total(), report.Tickets.Held, report.Tickets.Confirmed))
-	return report.Clean()
+	if !report.Clean() {
+		return saleFailed
+	}
+	return saleClean
 }
 
 func printVerdict(out io.Writer, subject string, v *audit.Verdict, counts string) {

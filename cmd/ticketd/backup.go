@@ -22,6 +22,7 @@ func backupCommand() *cobra.Command {
 			"It reads the store directly, while selling goes on.",
 		Example: "  ticketd backup monday.backup --store redis://127.0.0.1:6379",
 		Args:    cobra.MinimumNArgs(1),
+		PreRunE: s.refuseTwoStores,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return transfer(cmd, s.openExisting, "saved", func(store ledger.Store, progress backup.Progress) ([]backup.Sale, error) {
 				return backup.WriteFile(cmd.Context(), store, args[0], args[1:], progress)
@@ -43,6 +44,7 @@ func restoreCommand() *cobra.Command {
 			"an entry. If it is interrupted, run it again.",
 		Example: "  ticketd restore monday.backup --store postgres://ticketd@127.0.0.1/tickets",
 		Args:    cobra.MinimumNArgs(1),
+		PreRunE: s.refuseTwoStores,
 	}
 	s.addWriterFlags(cmd.Flags())
 	fromEnvironment(cmd.Flags())
@@ -108,10 +110,12 @@ func progressLines(out io.Writer) backup.Progress {
 	}
 }
 
+// screenful is the most sales for which a command prints a line each.
+const screenful = 20
+
 // printTransferred only counts the sales if a line for each would fill the screen.
 func printTransferred(out io.Writer, result string, sales []backup.Sale) error {
-	const screen = 20
-	if len(sales) <= screen {
+	if len(sales) <= screenful {
 		return printBackedUp(out, result, sales)
 	}
 	var entries int64

@@ -47,6 +47,25 @@ func TestSalesMoveBetweenStoresAndIntoAnArchive(t *testing.T) {
 	wantOutput(t, 0, "g1: clean", "audit", "--store", redis)
 }
 
+func TestATypedDataDirectoryNeverLosesToTheStoreOfAVariable(t *testing.T) {
+	inEmptyDirectory(t)
+	defineClosedSale(t, "sqlite:shared.db", "past")
+	t.Setenv("TICKETD_STORE", "sqlite:shared.db")
+	wantOutput(t, 0, "past: saved", "backup", "all.backup")
+	wantOutput(t, 1, "different stores", "restore", "all.backup", "--data", "copy")
+	wantOutput(t, 0, "past: restored", "restore", "all.backup", "--data", "copy", "--store", "")
+	for _, command := range []string{"backup new.backup", "audit", "accept-loss", "sale archive past new.backup"} {
+		wantOutput(t, 1, "different stores", strings.Fields(command+" --data copy")...)
+	}
+
+	t.Setenv("TICKETD_DATA", "replica")
+	stop := serveHere(t)
+	wantOutput(t, 0, "past", "sale", "pause", "past")
+	stop()
+	wantOutput(t, 0, "past: clean", "audit")
+	wantOutput(t, 0, "past: clean", "audit", "--data", "replica")
+}
+
 // A slowReader takes a tenth of a second for each read.
 type slowReader struct{ io.Reader }
 

@@ -58,10 +58,11 @@ func fromEnvironment(flags *pflag.FlagSet) {
 	})
 }
 
+// readEnvironment leaves Changed as it is, so that it tells which flags were typed.
 func readEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		for _, variable := range flag.Annotations[environmentKey] {
-			if value := os.Getenv(variable); value != "" && !flag.Changed && flags.Set(flag.Name, value) != nil {
+			if value := os.Getenv(variable); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
 				err = fmt.Errorf("%s: %q is not a valid %s", variable, value, flag.Value.Type())
 			}
 		}

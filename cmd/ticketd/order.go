@@ -37,16 +37,20 @@ func changeOrderCommand(action, short string) *cobra.Command {
 }
 
 func printOrder(out io.Writer, o sale.Order) {
-	var journey, expires string
+	var journey string
 	if o.From != "" {
 		journey = o.From + " to " + o.To
 	}
-	if o.ExpiresAt != nil {
-		expires = o.ExpiresAt.Format(time.RFC3339)
+	when := func(t *time.Time) string {
+		if t == nil {
+			return ""
+		}
+		return t.Format(time.RFC3339)
 	}
 	printFacts(out, [][2]string{
 		{"Order", o.Number}, {"Sale", o.Sale}, {"State", string(o.State)}, {"Buyer", o.Buyer}, {"Journey", journey},
-		{"Tickets", fmt.Sprintf("%d in %s", o.Quantity, o.Class)}, {"Placed", o.CreatedAt.Format(time.RFC3339)}, {"Expires", expires},
+		{"Departs", when(o.DepartsAt)}, {"Arrives", when(o.ArrivesAt)},
+		{"Tickets", fmt.Sprintf("%d in %s", o.Quantity, o.Class)}, {"Placed", when(&o.CreatedAt)}, {"Expires", when(o.ExpiresAt)},
 		{"Reference", o.Reference}, {"Replaces", o.Replaces}, {"Reason", o.Reason},
 	})
 	if len(o.Tickets) > 0 {

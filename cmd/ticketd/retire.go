@@ -34,6 +34,7 @@ func archiveCommand() *cobra.Command {
 			"it from the store, where its name and number stay reserved. It works on the store\n" +
 			"directly, while other sales go on.",
 		Example: "  ticketd sale archive concert concert.backup\n  ticketd sale archive --before 2027-01-15 january.backup",
+		PreRunE: s.refuseTwoStores,
 	}
 	s.addWriterFlags(cmd.Flags())
 	fromEnvironment(cmd.Flags())

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/ticketlock/ticketlock/internal/ticketd/ledger"
@@ -33,6 +34,19 @@ func (s *storage) addFlags(flags *pflag.FlagSet) {
 func (s *storage) addWriterFlags(flags *pflag.FlagSet) {
 	s.addFlags(flags)
 	flags.BoolVar(&s.acceptLostWrites, "accept-lost-writes", false, "use a store that can lose acknowledged orders, or will not show its settings")
+}
+
+// refuseTwoStores stops a command whose typed --data would lose to a store that only
+// a variable names. It lets pass the directory of a replica of such a store.
+func (s *storage) refuseTwoStores(cmd *cobra.Command, _ []string) error {
+	if flags := cmd.Flags(); s.url == "" || flags.Changed("store") || !flags.Changed("data") {
+		return nil
+	}
+	_, noWitness := os.Stat(s.witnessFile())
+	if _, noDatabase := os.Stat(s.database()); noWitness == nil && noDatabase != nil {
+		return nil
+	}
+	return fmt.Errorf(`--data and TICKETD_STORE may mean different stores; add --store "" for the one in %s, or leave out --data for the other`, s.data)
 }
 
 func (s *storage) embedded() bool {

@@ -93,6 +93,7 @@ func acceptLossCommand() *cobra.Command {
 			"may hold tickets for them. \"ticketd audit\" shows the loss and changes nothing.",
 		Example: "  ticketd accept-loss --store postgres://ticketd@127.0.0.1/tickets",
 		Args:    cobra.NoArgs,
+		PreRunE: s.refuseTwoStores,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			store, err := s.openExisting(cmd.Context())
 			if err != nil {

@@ -122,10 +122,10 @@ func checkArchivable(ctx context.Context, sales *catalogue.Catalogue, listing ca
 func checkFinished(name string, s *sale.Sale) error {
 	switch status := s.Summary(time.Now()).Status; {
 	case status == sale.StatusCancelled:
-	case status != sale.StatusClosed:
-		return fmt.Errorf("sale %q is not closed; give it a closes_at that has passed", name)
 	case s.Arrival().After(time.Now()):
 		return fmt.Errorf("the train of sale %q does not arrive until %s", name, s.Arrival().Format(time.RFC3339))
+	case status != sale.StatusClosed:
+		return fmt.Errorf("sale %q is not closed; give it a closes_at that has passed", name)
 	}
 	if !s.Deadline().IsZero() {
 		return fmt.Errorf("sale %q still has held or waiting orders; a running ticketd ends the next at %s",
