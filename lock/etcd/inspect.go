@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -86,9 +87,13 @@ func (l *lease) Break(ctx context.Context, _, handle string) error {
 
 func (l *lease) Diagnose(ctx context.Context) (findings []driver.Finding, err error) {
 	var state *pb.StatusResponse
+	var cluster *pb.MemberListResponse
 	err = l.call(ctx, func(ctx context.Context, c *connection) (err error) {
 		// The client's own Status would open a second connection.
 		state, err = pb.NewMaintenanceClient(c.ActiveConnection()).Status(ctx, new(pb.StatusRequest))
+		if err == nil {
+			cluster, err = pb.NewClusterClient(c.ActiveConnection()).MemberList(ctx, new(pb.MemberListRequest))
+		}
 		return err
 	})
 	if errors.Is(err, driver.ErrRefused) {
@@ -101,6 +106,12 @@ func (l *lease) Diagnose(ctx context.Context) (findings []driver.Finding, err er
 		findings = append(findings, driver.Finding{
 			Problem: "etcd reports: " + problem,
 			Remedy:  "for NOSPACE, set --auto-compaction-retention, and run etcdctl compact, defrag and alarm disarm",
+		})
+	}
+	if voters := slices.DeleteFunc(cluster.Members, (*pb.Member).GetIsLearner); len(voters) < 3 {
+		findings = append(findings, driver.Finding{
+			Problem: fmt.Sprintf("a lone etcd (%d voting): while one machine is down all locks are lost, and if its disk is lost tokens start again", len(voters)),
+			Remedy:  "run a cluster of three or five members",
 		})
 	}
 	return findings, nil

@@ -81,8 +81,18 @@ func TestFullServerRefusesClaimsButFreesThem(t *testing.T) {
 		t.Errorf("Lock: %v, want ErrRefused with its cause", err)
 	}
 	check(t, h.Unlock())
-	if findings := must(c.Diagnose(soon(t)))(t).Findings; len(findings) != 1 || !strings.Contains(findings[0].Problem, "NOSPACE") {
+	if findings := must(c.Diagnose(soon(t)))(t).Findings; len(findings) != 2 || !strings.Contains(findings[0].Problem, "NOSPACE") {
 		t.Errorf("findings = %v", findings)
+	}
+}
+
+func TestDiagnoseWarnsOfALoneMember(t *testing.T) {
+	t.Parallel()
+	for members, want := range map[int]int{1: 1, 3: 0} {
+		c := client(t, clustertest.Etcd(t, cluster.EtcdOptions{Members: members}).URL())
+		if findings := must(c.Diagnose(soon(t)))(t).Findings; len(findings) != want {
+			t.Errorf("with %d members, findings = %v", members, findings)
+		}
 	}
 }
 
