@@ -56,7 +56,7 @@ Exit status:
   ticketlock run --once-per 1h report -- ./send-report
 
   # On several hosts: one daemon runs, and the others stand by
-  ticketlock run --stay --kill-after 8 mailer -- ./mailer
+  ticketlock run --stay --ttl 1m --kill-after 5 mailer -- ./mailer
 
   # Restart at most three servers at once
   ticketlock run --slots 3 restart -c 'systemctl restart app && ./wait-healthy'`,
