@@ -44,6 +44,7 @@ type Index struct {
 	behind   map[*Card]int64  // the position that each must reach. Only CatchUp changes their state
 	lines    map[lineKey][]*line
 	stations map[string]*station // by name
+	latest   int64               // no card has ever had a later stamp
 
 	edits                      atomic.Int64 // counts changes to the set of cards, and to their definitions
 	unsaved                    atomic.Int64 // see Unsaved
@@ -153,7 +154,24 @@ func (x *Index) set(card *Card, next *State) {
 		next.Line = x.file(card, next.Line)
 		defer x.edits.Add(1)
 	}
+	x.latest = max(x.latest, next.Stamp)
 	card.state.Store(next)
+}
+
+// StampedAfter lists by name the readable sales whose last entry is stamped after a moment.
+func (x *Index) StampedAfter(moment time.Time) (names []string) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if x.latest <= moment.UnixMilli() {
+		return nil
+	}
+	for _, card := range x.cards {
+		if state := card.State(); state.Stamp > moment.UnixMilli() && !state.Unreadable {
+			names = append(names, card.Sale())
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Behind reports whether some card lacks entries, so that answers must wait for CatchUp.

@@ -45,14 +45,10 @@ func TestASaleThatIsAheadIsNamedAndBroughtBack(t *testing.T) {
 	s.offices[0].Close()
 	s.pass(-24 * time.Hour)
 	o := s.start(Options{MaxSkew: time.Hour})
+	s.await("the trouble, although the sale is not loaded", func() bool { return o.Trouble() == Trouble{SaleAhead: show} })
 	s.wantState(o, order, sale.Held)
-	if trouble := o.Trouble(); trouble != (Trouble{SaleAhead: show}) {
-		t.Fatalf("trouble = %+v", trouble)
-	}
 	s.must(o, sale.ResetClock{})
-	if trouble := o.Trouble(); trouble != (Trouble{}) {
-		t.Fatalf("trouble = %+v", trouble)
-	}
+	s.await("the end of the trouble", func() bool { return o.Trouble() == Trouble{} })
 	s.pass(30 * time.Minute)
 	s.wantState(o, order, sale.Expired)
 }

@@ -36,7 +36,6 @@ type desk struct {
 	loaded   atomic.Bool  // the ledger has been read to its end, and was not empty
 	size     atomic.Int64 // of the sale, in bytes
 	deadline atomic.Int64 // of the sale, as by ledger.ToMillis
-	saleTime atomic.Int64 // in Unix milliseconds. A wrong clock can leave it in the future
 	used     atomic.Bool  // by a request, since the last sweep
 
 	lastUse  time.Time // the sweeper's
@@ -56,8 +55,6 @@ func (d *desk) apply(entry []byte) error {
 	err := d.sale.Apply(entry)
 	d.size.Store(int64(d.sale.Size()))
 	d.deadline.Store(ledger.ToMillis(d.sale.Deadline()))
-	now := d.env.options.Now()
-	d.saleTime.Store(now.Add(d.sale.Ahead(now)).UnixMilli())
 	return err
 }
 

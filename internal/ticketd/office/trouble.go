@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,8 +24,8 @@ type Trouble struct {
 	// ClockSkew is how far the replica's clock is ahead of the store's, or behind
 	// it if negative. It is zero unless that is too far, and then nothing is sold.
 	ClockSkew time.Duration
-	// SaleAhead names a sale in memory that a wrong clock has left in the future, if
-	// there is one. Its holds last too long until it is given a sale.ResetClock.
+	// SaleAhead names a sale that a wrong clock has left in the future, if there is
+	// one. Its holds last too long until it is given a sale.ResetClock.
 	SaleAhead string
 	// FailoverRisk says how a failover could lose orders, while the replica has
 	// nowhere to keep the witness that would notice. Nothing is sold.
@@ -40,13 +41,29 @@ type Trouble struct {
 func (o *Office) Trouble() Trouble {
 	now := o.env.options.Now()
 	t := o.env.haltingTrouble(now)
-	for _, d := range o.history.Load().allDesks() {
-		if t.ClockSkew == 0 && d.saleTime.Load() > now.Add(2*o.env.options.MaxSkew).UnixMilli() {
-			t.SaleAhead = max(t.SaleAhead, d.name)
+	if h := o.history.Load(); h != nil && t.ClockSkew == 0 {
+		if ahead := h.salesAhead(now); len(ahead) > 0 {
+			t.SaleAhead = ahead[0]
 		}
 	}
 	t.WitnessUnsaved, t.LockServerAway = o.env.health.witnessFile.ringing(), o.env.workingLocks() == nil
 	return t
+}
+
+// SalesAhead lists by name all the sales that a wrong clock has left in the future.
+func (o *Office) SalesAhead(ctx context.Context) ([]string, error) {
+	h, err := o.indexedHistory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return h.salesAhead(o.env.options.Now()), nil
+}
+
+func (h *history) salesAhead(now time.Time) []string {
+	return slices.DeleteFunc(h.index.StampedAfter(now.Add(2*h.env.options.MaxSkew)), func(name string) bool {
+		listing, listed := h.catalogue.Named(name)
+		return !listed || listing.Refusal() != nil
+	})
 }
 
 // health is what an office has found out about its store and its witness.

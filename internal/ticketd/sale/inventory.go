@@ -44,11 +44,6 @@ func deadlineAt(stamp int64) time.Time {
 // Due reports whether the Deadline has come.
 func (in *Inventory) Due(now time.Time) bool { return in.deadline <= in.stampAt(now) }
 
-// Ahead returns how far the sale's time is ahead of now, or 0. See [ResetClock].
-func (in *Inventory) Ahead(now time.Time) time.Duration {
-	return time.Duration(in.stampAt(now)-now.UnixMilli()) * time.Millisecond
-}
-
 // stampAt never goes back, even if the clock does.
 func (in *Inventory) stampAt(now time.Time) int64 { return max(in.stamp, now.UnixMilli()) }
 

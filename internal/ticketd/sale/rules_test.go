@@ -298,8 +298,8 @@ func TestASaleThatIsAheadComesBack(t *testing.T) {
 
 	c.now = opening.Add(time.Minute)
 	c.refuses(Closed, &Purchase{})
-	if c.must(ResetClock{}); c.Ahead(c.now) != 0 {
-		t.Fatalf("the sale is still %v ahead", c.Ahead(c.now))
+	if c.must(ResetClock{}); c.stamp != c.now.UnixMilli() {
+		t.Fatalf("the sale's time is %v, want %v", time.UnixMilli(c.stamp), c.now)
 	}
 	later := c.must(&Purchase{})
 	if got := c.PlacedBefore(opening.Add(time.Hour)); got != 1 || later.Number == held.Number {
