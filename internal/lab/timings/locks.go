@@ -20,12 +20,12 @@ func timeLocks(ctx context.Context, servers *cluster.Cluster, t *table, orders i
 	if err != nil {
 		return err
 	}
-	for _, backend := range []string{"zk", "redis", "postgres", "mysql"} {
+	for _, backend := range []string{"zk", "etcd", "redis", "postgres", "mysql"} {
 		url, err := rig.StartStore(ctx, servers, backend)
 		if err != nil {
 			return err
 		}
-		for _, held := range []int{1, orders / 100} {
+		for _, held := range []int{1, orders / 200} { // by default 5,000, which one ZooKeeper client may hold
 			t.column = backend + " " + report.Number(held)
 			if err := timeLockCommands(ctx, t, program, url, held); err != nil {
 				return fmt.Errorf("%s: %w", t.column, err)
@@ -49,8 +49,11 @@ func timeLockCommands(ctx context.Context, t *table, program, url string, held i
 	run := func(row string, args ...string) {
 		t.command(ctx, program, row, append([]string{"--backend", url}, args...)...)
 	}
-	for range repeats {
+	for i := range repeats {
 		run("ticketlock run", "free", "--", "true")
+		run("ticketlock run --once", fmt.Sprint(held, "-", i), "job", "--", "true")
+		run("ticketlock event set", fmt.Sprint("event/", held, "-", i))
+		run("ticketlock event wait", fmt.Sprint("event/", held, "-", i))
 		run("ticketlock run --nonblock", "-E", "0", "held/0", "--", "false")
 		run("ticketlock show", "held/0")
 		run("ticketlock schema postgres")

@@ -35,7 +35,7 @@ func timeService(ctx context.Context, servers *cluster.Cluster, t *table, kind s
 	if err := s.start(ctx, servers, kind, sales); err != nil {
 		return err
 	}
-	for _, s.preparedSale = range sales { // first, since the console's list loads them all
+	for _, s.preparedSale = range sales { // first, before anything else loads them
 		s.column = s.label()
 		s.call(ctx, "GET /v1/sales/{sale} (first use)", "", nil)
 	}
@@ -97,8 +97,8 @@ func (s *service) call(ctx context.Context, row, order string, body []byte) (ans
 
 // browse times a request as a browser makes it, to the end of the answer or to
 // the first line that begins with until, if that is given.
-func (s *service) browse(ctx context.Context, row, form, until string) {
-	words := strings.Fields(strings.ReplaceAll(row, "{sale}", s.name))
+func (s *service) browse(ctx context.Context, row, order, form, until string) {
+	words := strings.Fields(strings.NewReplacer("{sale}", s.name, "{number}", order).Replace(row))
 	s.time(row, func() error {
 		request, err := http.NewRequestWithContext(ctx, words[0], s.replica.URL+words[1], strings.NewReader(form))
 		if err != nil {
@@ -136,22 +136,26 @@ func (s *service) reads(ctx context.Context) {
 		"GET /v1/sales/{sale}/orders?state=expired",
 		"GET /v1/sales/{sale}/events",
 		"GET /v1/sales/{sale}/events?after=latest",
+		"GET /v1/sales/{sale}/manifest",
 		"GET /v1/orders/{number}",
 		"GET /v1/orders/{number}/sale",
 	} {
 		s.call(ctx, row, s.held[0], nil)
 	}
-	s.browse(ctx, "GET /v1/sales/{sale}/events/stream (first event)", "", "data:")
-	s.browse(ctx, "GET /console/sales/{sale}", "", "")
+	s.browse(ctx, "GET /v1/sales/{sale}/events/stream (first event)", "", "", "data:")
+	s.browse(ctx, "GET /console/sales/{sale}", "", "", "")
+	s.browse(ctx, "GET /console/orders/{number}", s.held[0], "", "")
 }
 
 // overviews are the routes that concern no one sale.
 func (s *service) overviews(ctx context.Context) {
-	for _, path := range []string{"/healthz", "/readyz", "/metrics", "/openapi.json", "/v1/sales"} {
+	for _, path := range []string{"/healthz", "/readyz", "/metrics", "/openapi.json", "/v1/sales", "/v1/events"} {
 		s.call(ctx, "GET "+path, "", nil)
 	}
-	s.browse(ctx, "POST /console/sign-in", "key="+rig.AdminKey, "")
-	s.browse(ctx, "GET /console/", "", "")
+	s.browse(ctx, "POST /console/sign-in", "", "key="+rig.AdminKey, "")
+	for _, page := range []string{"", "sales", "status"} {
+		s.browse(ctx, "GET /console/"+page, "", "", "")
+	}
 }
 
 // changes leaves no order open but those that wait, so that the sale can be archived.
@@ -169,7 +173,7 @@ func (s *service) changes(ctx context.Context, p *sale.Purchase, toKeep, toDrop 
 	seat := encode(sale.Selection{Class: "crew", Seats: []sale.Seat{{Car: "crew", Seat: "1A"}}})
 	s.call(ctx, "POST /v1/sales/{sale}/block", "", seat)
 	s.call(ctx, "POST /v1/sales/{sale}/unblock", "", seat)
-	s.browse(ctx, "POST /console/sales/{sale} (pause)", "action=pause", "")
+	s.browse(ctx, "POST /console/sales/{sale} (pause)", "", "action=pause", "")
 	s.call(ctx, "POST /v1/sales/{sale}/resume", "", nil)
 	s.call(ctx, "POST /v1/sales/{sale}/pause", "", nil)
 	s.call(ctx, "POST /v1/sales/{sale}/resume", "", nil)
