@@ -44,10 +44,24 @@ func (m *MultiMutex) do(ctx context.Context, try bool, work func(context.Context
 	if err != nil {
 		return err
 	}
+	ctx = withValues{ctx, context.WithoutCancel(h.Context())} // so that the work's spans nest in the hold's
 	for _, one := range h.holds {
 		ctx = one.derive(ctx)
 	}
 	return run(ctx, func(ctx context.Context) error { return work(ctx, h) }, h.Unlock)
+}
+
+// withValues is a context that looks for a value in another context first.
+type withValues struct {
+	context.Context
+	values context.Context
+}
+
+func (c withValues) Value(key any) any {
+	if value := c.values.Value(key); value != nil {
+		return value
+	}
+	return c.Context.Value(key)
 }
 
 // Lock is [Mutex.Lock] for all the names. After a failure none is held.

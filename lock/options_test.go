@@ -82,6 +82,15 @@ func TestSpansNest(t *testing.T) {
 	if wantError(t, err, ErrLost); !slices.Equal(ended, want) {
 		t.Errorf("spans = %q, want %q", ended, want)
 	}
+	call, stop := context.WithCancelCause(context.WithValue(t.Context(), pathKey{}, "call"))
+	err = c.MultiMutex("c", "d").Do(call, func(ctx context.Context, _ *MultiHold) error {
+		if path := ctx.Value(pathKey{}); path != "call > hold d" {
+			t.Errorf("work under several names is in the span %q", path)
+		}
+		stop(errDropped)
+		return context.Cause(ctx)
+	})
+	wantError(t, err, errDropped)
 }
 
 type lateServer struct {
