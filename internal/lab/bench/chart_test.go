@@ -38,3 +38,15 @@ func TestChartOfSavedReportsShowsTheLatestAgainstTheBestPeer(t *testing.T) {
 		t.Error("reports of unlike runs were joined")
 	}
 }
+
+func TestTheManualsChartIsDrawnFromItsResults(t *testing.T) {
+	saved, err := Load([]string{"../../../docs/bench.json"}, Workloads())
+	clustertest.Check(t, err)
+	var drawn bytes.Buffer
+	clustertest.Check(t, saved.WriteSVG(&drawn))
+	published, err := os.ReadFile("../../../docs/bench.svg")
+	clustertest.Check(t, err)
+	if !bytes.Equal(published, drawn.Bytes()) {
+		t.Error("the chart is out of date: run ticketlab bench --from docs/bench.json --svg docs/bench.svg")
+	}
+}
