@@ -80,6 +80,9 @@ func freezeHolder(ctx context.Context, t trial, over <-chan struct{}) (string, e
 // and returns the stock. The seller does nothing to help: we watch Redis, stop
 // the replica, and let it go again if it had moved on.
 func (t trial) catchHolder(ctx context.Context, over <-chan struct{}) (*rig.Replica, int, error) {
+	if err := t.awaitCrowd(ctx, over); err != nil {
+		return nil, 0, err
+	}
 	for !closed(over) {
 		addr, err := t.inventory.MidSale(ctx)
 		if err != nil {
@@ -104,6 +107,18 @@ func (t trial) catchHolder(ctx context.Context, over <-chan struct{}) (*rig.Repl
 		suspect.Thaw()
 	}
 	return nil, 0, errMissed
+}
+
+// awaitCrowd waits until the first few tickets are sold. ab sends its first request
+// alone, so freezing that buyer's replica would leave the others with nobody to serve.
+func (t trial) awaitCrowd(ctx context.Context, over <-chan struct{}) error {
+	return cluster.Await(ctx, func(ctx context.Context) error {
+		left, err := t.inventory.Left(ctx, t.sale)
+		if err == nil && t.stock-left <= t.rung.replicas && !closed(over) {
+			return errors.New("the rush has not begun")
+		}
+		return err
+	})
 }
 
 func closed(c <-chan struct{}) bool {

@@ -94,6 +94,7 @@ type trial struct {
 	rung  rung
 	fleet *rig.Fleet
 	sale  string
+	stock int
 }
 
 func (s *servers) try(ctx context.Context, r rung, config Config) (Row, error) {
@@ -106,7 +107,7 @@ func (s *servers) try(ctx context.Context, r rung, config Config) (Row, error) {
 		return Row{}, err
 	}
 	defer c.Close()
-	t := trial{servers: s, rung: r, sale: "row-" + r.id}
+	t := trial{servers: s, rung: r, sale: "row-" + r.id, stock: config.Stock}
 	if t.fleet, err = rig.StartFleet(ctx, c, r.replicas, seller.program); err != nil {
 		return Row{}, err
 	}
