@@ -51,7 +51,7 @@ func timeLockCommands(ctx context.Context, t *table, program, url string, held i
 	}
 	for i := range repeats {
 		run("ticketlock run", "free", "--", "true")
-		run("ticketlock run --once", fmt.Sprint(held, "-", i), "job", "--", "true")
+		run("ticketlock run --once-per 1h", fmt.Sprint("job/", held, "-", i), "--", "true")
 		run("ticketlock event set", fmt.Sprint("event/", held, "-", i))
 		run("ticketlock event wait", fmt.Sprint("event/", held, "-", i))
 		run("ticketlock run --nonblock", "-E", "0", "held/0", "--", "false")
