@@ -240,9 +240,9 @@ func TestARestartDoesNotHideAPromotion(t *testing.T) {
 	link := clustertest.Link(t, primary.Addr)
 	replica, err := clustertest.New(t).RedisReplica(t.Context(), primary, link.Addr)
 	ok(t, err)
-	take(t, a, "replicated")
+	take(t, a, "since-it-attached")
 	eventually(t, "the replica's log", func() bool {
-		return strings.Contains(dump(t, replica), "replicated") && !strings.Contains(do(t, replica, "INFO persistence"), "aof_rewrite_in_progress:1")
+		return strings.Contains(dump(t, replica), "since-it-attached") && !strings.Contains(do(t, replica, "INFO persistence"), "aof_rewrite_in_progress:1")
 	})
 	link.Refuse()
 	hold := take(t, a, "x")
