@@ -21,7 +21,27 @@ type scene struct {
 	dir, url string
 }
 
-func newScene(t *testing.T, url string) scene { return scene{t, t.TempDir(), url} }
+func newScene(t *testing.T, url string) scene {
+	s := scene{t, t.TempDir(), url}
+	t.Cleanup(s.killLeftovers)
+	return s
+}
+
+// killLeftovers ends the scripts that outlive their wrappers for a moment, and
+// could write to the directory while it is being removed.
+func (s scene) killLeftovers() {
+	for found := true; found; {
+		found = false
+		links, _ := filepath.Glob("/proc/[0-9]*/cwd") // the pattern is sound
+		for _, link := range links {
+			var pid int
+			if dir, _ := os.Readlink(link); dir == s.dir {
+				_, err := fmt.Sscanf(link, "/proc/%d/", &pid)
+				found = err == nil && syscall.Kill(pid, syscall.SIGKILL) == nil || found
+			}
+		}
+	}
+}
 
 func (s scene) command(program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
