@@ -69,7 +69,7 @@ func (r request) acquire(ctx, parent context.Context, try bool) (*Hold, error) {
 			if try {
 				h, err = r.try(waiting, parent)
 			} else {
-				h, err = r.wait(waiting, parent, false)
+				h, err = r.enqueue(parent, false).await(waiting)
 			}
 			if err != nil || h.Remaining() > 0 || r.shape.Kind == driver.Member { // a member never claims twice
 				return h, err
@@ -115,14 +115,14 @@ func (r request) traced(ctx context.Context, wait func() (*Hold, error)) (h *Hol
 	return h, failed("lock", r.name, err)
 }
 
-// wait stands in line until the request is answered or ctx ends.
-func (r request) wait(ctx, parent context.Context, try bool) (*Hold, error) {
+// enqueue returns a waiter that stands in line, or has its answer already.
+func (r request) enqueue(parent context.Context, try bool) *waiter {
 	w := r.newWaiter(parent, Held(parent))
 	w.try = try
 	r.client.mu.Lock()
 	r.enter(w, w.hold.outer)
 	r.client.mu.Unlock()
-	return w.await(ctx)
+	return w
 }
 
 // enter puts a waiter in its line, unless the client's state or the holds from

@@ -158,6 +158,19 @@ func TestOfTriesDuringAPauseOneWinsAfterIt(t *testing.T) {
 	})
 }
 
+func TestATryKeepsItsPlaceThroughAPauseOfOverALease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &staged{Backend: memory.New(), pausedUntil: time.Now().Add(DefaultTTL * 3 / 2)}
+		m, tried := open(t, b).Mutex("job"), make(chan error)
+		go func() { tried <- failure(m.TryLock(t.Context())) }()
+		synctest.Wait()
+		first := *b.lastJoin.Load()
+		if wantError(t, <-tried, nil); *b.lastJoin.Load() != first {
+			t.Error("the try withdrew its claim and made another")
+		}
+	})
+}
+
 func TestLongPauseIsAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := open(t, &staged{Backend: memory.New(), pausedUntil: time.Now().Add(time.Hour)}).Mutex("job")

@@ -34,7 +34,7 @@ func (cl *claim) showHost() {
 	}
 	r := l.client.request(hostName(cl.line.name), driver.Reader)
 	r.note, r.private = owner{Candidate: cl.serial}.note(), true
-	if h, err := r.wait(l.ctx, context.Background(), false); err == nil { // the election is as good without it
+	if h, err := r.enqueue(context.Background(), false).await(l.ctx); err == nil { // the election is as good without it
 		<-cl.done
 		release(h)
 	}

@@ -8,20 +8,23 @@ import (
 
 // try waits for the backend, but never for a holder. The backend has one lease
 // to answer in, and one more if its answer is that it cannot tell yet.
-func (r request) try(ctx, parent context.Context) (*Hold, error) {
-	h, err := r.tryForALease(ctx, parent)
-	if errors.Is(err, errPaused) && ctx.Err() == nil {
-		h, err = r.tryForALease(ctx, parent)
-	}
-	return h, err
-}
-
-func (r request) tryForALease(ctx, parent context.Context) (h *Hold, err error) {
+func (r request) try(ctx, parent context.Context) (h *Hold, err error) {
 	c := r.client
 	bounded, cancel := context.WithTimeout(ctx, c.TTL())
 	defer cancel()
 	if err = r.peek(bounded, Held(parent)); err == nil {
-		h, err = r.wait(bounded, parent, true)
+		w := r.enqueue(parent, true)
+		select {
+		case <-w.answered:
+		case <-bounded.Done():
+		}
+		// It keeps its claim meanwhile. If it withdrew and claimed again just as the
+		// pause ended, two tries could each take the other's claim for a holder.
+		if w.paused() {
+			bounded, cancel = context.WithTimeout(ctx, c.TTL())
+			defer cancel()
+		}
+		h, err = w.await(bounded)
 	}
 
 	c.mu.Lock()

@@ -51,6 +51,17 @@ func (w *waiter) await(ctx context.Context) (*Hold, error) {
 	return nil, w.err
 }
 
+// paused reports whether the waiter is still in line, behind a pause of the backend.
+func (w *waiter) paused() bool {
+	if w.line == nil {
+		return false
+	}
+	c := w.line.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return w.place != nil && c.failure == nil && w.line.pendingIs(paused)
+}
+
 // giveUp answers a waiter that is no longer wanted. An answer that came first stands.
 func (w *waiter) giveUp(cause error) {
 	if w.line == nil {
