@@ -82,6 +82,10 @@ func TestThePoolGetsNoConnectionWithOurSettings(t *testing.T) {
 					t.Error("the program's own queries run with the lock's settings")
 				}
 			}
+			err := d.borrowing(db).QueryTooLate(t.Context())
+			if left := count(t, db, "pg_settings WHERE source = 'session'"); left > 0 || !errors.Is(err, context.Canceled) {
+				t.Errorf("a cancelled query left %d of the lock's settings, and returned %v", left, err)
+			}
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -68,6 +69,20 @@ func interruptOn(ctx context.Context, conn *pgconn.PgConn) (stop func()) {
 	watcher := ctxwatch.NewContextWatcher(&pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn()})
 	watcher.Watch(ctx)
 	return watcher.Unwatch
+}
+
+// interruptibly runs a query through database/sql until ctx ends. If pgx saw that end
+// before it had sent the query, it would call the connection bad but leave it open,
+// and a pgxpool would take it back as it is. So pgx sees only its I/O fail.
+func (s *session) interruptibly(ctx context.Context, query func(context.Context) error) error {
+	if !s.prepared {
+		return query(ctx)
+	}
+	defer interruptOn(ctx, s.pgx.PgConn())()
+	if err := query(context.WithoutCancel(ctx)); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return nil
 }
 
 // reply is the outcome of a message's last statement.

@@ -67,24 +67,29 @@ func (s *session) write(ctx context.Context, format string, args ...any) (change
 
 // scan reads the only row of a query.
 func (s *session) scan(ctx context.Context, query string, into ...any) error {
-	return s.result(s.conn.QueryRowContext(ctx, query, s.options...).Scan(into...))
+	return s.result(s.interruptibly(ctx, func(ctx context.Context) error {
+		return s.conn.QueryRowContext(ctx, query, s.options...).Scan(into...)
+	}))
 }
 
 // collect returns a query's rows. fields says where in a T each column goes.
 func collect[T any](ctx context.Context, s *session, query string, fields func(*T) []any) ([]T, error) {
-	rows, err := s.conn.QueryContext(ctx, query, s.options...)
-	if err != nil {
-		return nil, s.result(err)
-	}
-	defer rows.Close()
 	var all []T
-	var row T
-	for into := fields(&row); rows.Next(); all = append(all, row) {
-		if err := rows.Scan(into...); err != nil {
-			return nil, s.result(err)
+	err := s.interruptibly(ctx, func(ctx context.Context) error {
+		rows, err := s.conn.QueryContext(ctx, query, s.options...)
+		if err != nil {
+			return err
 		}
-	}
-	return all, s.result(rows.Err())
+		defer rows.Close()
+		var row T
+		for into := fields(&row); rows.Next(); all = append(all, row) {
+			if err := rows.Scan(into...); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
+	return all, s.result(err)
 }
 
 // column is collect for a query of one column.
