@@ -22,7 +22,12 @@ const (
 	unfinished = "unfinished"
 	succeeded  = "succeeded"
 	failedRun  = "failed"
+	endedRun   = "ended"
 )
+
+// ErrNoOutcome is for work under [Mutex.Once] that cannot tell whether it succeeded, as
+// when another process did it. Once records the run as "ended", and returns the error.
+var ErrNoOutcome = errors.New("the outcome of the work is not known")
 
 // job is the record of a mutex that runs work once for each key.
 type job struct {
@@ -93,8 +98,12 @@ func (m *Mutex) Once(ctx context.Context, key string, work func(ctx context.Cont
 		}
 		outcome := failedRun // also after a panic
 		defer func() { m.finish(h, key, outcome) }()
-		if err = work(ctx); err == nil && h.Remaining() > 0 {
+		switch err = work(ctx); {
+		case h.Remaining() <= 0:
+		case err == nil:
 			outcome = succeeded
+		case errors.Is(err, ErrNoOutcome):
+			outcome = endedRun
 		}
 		return err
 	})

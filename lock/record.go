@@ -19,7 +19,8 @@ type Record struct {
 	// Count is what a latch started from, and Remaining what is left of it.
 	Count, Remaining int64
 	// Key, Started and Outcome describe the latest run under [Mutex.Once]. The outcome
-	// is "succeeded", "failed", or "unfinished" while it runs and after a crash.
+	// is "succeeded", "failed", "ended" after [ErrNoOutcome], or "unfinished" while it
+	// runs and after a crash.
 	Key     string
 	Started time.Time
 	Outcome string

@@ -71,7 +71,7 @@ Exit status:
 func (f *holdFlags) run(ctx context.Context, b *backend) error {
 	signal.Ignore(syscall.SIGPIPE) // or a program that has died would take us along before we free its lock
 	f.inputClosed = make(chan struct{})
-	f.unwanted = f.inputClosed
+	f.unwanted, f.blind = f.inputClosed, true
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // an input that fails is as good as closed
 		close(f.inputClosed)

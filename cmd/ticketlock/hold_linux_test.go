@@ -94,6 +94,16 @@ func TestHoldStopsWaitingWhenItsInputCloses(t *testing.T) {
 	}
 }
 
+func TestHoldRecordsNoSuccessThatItCannotSee(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, newRoot(t))
+	holder := s.pipe("ticketlock", "hold", "job", "--once=key")
+	holder.prints("token")
+	clustertest.Check(t, holder.input.Close())
+	holder.exits(0)
+	s.pipe("ticketlock", "show", "job", "--json").prints(`"outcome": "ended"`)
+}
+
 func TestHoldExamplesStopAtALoss(t *testing.T) {
 	t.Parallel()
 	for program, file := range map[string]string{"python3": "hold.py", "java": "Hold.java"} {

@@ -24,6 +24,7 @@ type session struct {
 	atLeast, atMost, killAfter seconds
 	onceKey                    string
 	oncePer                    seconds
+	blind                      bool // the work is another program's, and may have failed unseen
 }
 
 // user does something under a hold, and returns when it has stopped. If the hold
@@ -144,7 +145,9 @@ func (s *session) holdOnce(ctx context.Context, locks *lock.Client, use user) er
 
 	var result error // the work's own, which a loss after its end does not spoil
 	ran, err := locks.Mutex(s.name).Once(hold.Context(), s.onceKey, func(context.Context) error {
-		result = use(ctx, hold, locks.Margin())
+		if result = use(ctx, hold, locks.Margin()); result == nil && s.blind {
+			return lock.ErrNoOutcome
+		}
 		return result
 	})
 	_, unstarted := errors.AsType[*child.StartError](result)
