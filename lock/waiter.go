@@ -3,6 +3,7 @@ package lock
 import (
 	"container/list"
 	"context"
+	"errors"
 	"fmt"
 )
 
@@ -59,7 +60,18 @@ func (w *waiter) paused() bool {
 	c := w.line.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return w.place != nil && c.failure == nil && w.line.pendingIs(paused)
+	return w.place != nil && errors.Is(w.line.obstacle(), errPaused)
+}
+
+// obstacle returns what, other than a holder, keeps the line waiting. It needs the client's mutex.
+func (ln *line) obstacle() error {
+	switch c := ln.client; {
+	case c.failure != nil || c.lease.ctx.Err() != nil:
+		return unavailable(c.failure)
+	case ln.pendingIs(paused):
+		return errPaused
+	}
+	return nil
 }
 
 // giveUp answers a waiter that is no longer wanted. An answer that came first stands.
@@ -70,13 +82,11 @@ func (w *waiter) giveUp(cause error) {
 	ln, c := w.line, w.line.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case w.place == nil:
+	if w.place == nil {
 		return
-	case c.failure != nil || c.lease.ctx.Err() != nil:
-		cause = fmt.Errorf("%w: %w", cause, unavailable(c.failure))
-	case ln.pendingIs(paused):
-		cause = fmt.Errorf("%w: %w", cause, errPaused)
+	}
+	if obstacle := ln.obstacle(); obstacle != nil {
+		cause = fmt.Errorf("%w: %w", cause, obstacle)
 	}
 	ln.remove(w).answer(cause)
 	ln.update()
