@@ -25,11 +25,7 @@ type Event struct {
 // on from. The empty cursor stands before the first event. No events means that
 // there are no more for now.
 func (o *Office) Events(ctx context.Context, name, after string, limit int) (events []Event, next string, err error) {
-	h, err := o.freshHistory(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	d, err := o.deskToRead(ctx, h, name)
+	d, err := o.deskToRead(ctx, name)
 	if err != nil {
 		return nil, "", err
 	}

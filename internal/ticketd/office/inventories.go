@@ -76,7 +76,7 @@ func (o *Office) showInventory(ctx context.Context, h *history, name string, loo
 			return nil
 		}
 	}
-	d, err := o.deskToRead(ctx, h, name)
+	d, err := o.deskAsOf(ctx, h, name)
 	if h.inventories.forget(name); err == nil {
 		d.show(look)
 	}

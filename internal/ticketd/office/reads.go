@@ -10,11 +10,7 @@ import (
 // view calls look on a sale's committed state, which includes all that was
 // acknowledged before the call and has nothing due. Batches wait for look.
 func view[T any](ctx context.Context, o *Office, name string, look func(*sale.Sale) (T, error)) (result T, err error) {
-	h, err := o.freshHistory(ctx)
-	if err != nil {
-		return result, err
-	}
-	d, err := o.deskToRead(ctx, h, name)
+	d, err := o.deskToRead(ctx, name)
 	if err != nil {
 		return result, err
 	}
@@ -23,8 +19,17 @@ func view[T any](ctx context.Context, o *Office, name string, look func(*sale.Sa
 	return look(d.sale)
 }
 
-// deskToRead returns a desk that is as fresh as h, and has nothing due.
-func (o *Office) deskToRead(ctx context.Context, h *history, name string) (*desk, error) {
+// deskToRead returns a desk that has every entry committed before the call, and nothing due.
+func (o *Office) deskToRead(ctx context.Context, name string) (*desk, error) {
+	h, err := o.freshHistory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return o.deskAsOf(ctx, h, name)
+}
+
+// deskAsOf returns a desk that is as fresh as h, and has nothing due.
+func (o *Office) deskAsOf(ctx context.Context, h *history, name string) (*desk, error) {
 	d, err := h.freshDesk(ctx, name)
 	if err == nil {
 		d.touch()

@@ -23,11 +23,7 @@ type Trail struct {
 // Follow carries an order's trail on to the present. With an error it returns as
 // much as it has read, so that a long ledger can be read over several calls.
 func (o *Office) Follow(ctx context.Context, name string, order sale.Number, t Trail) (Trail, error) {
-	h, err := o.freshHistory(ctx)
-	if err != nil {
-		return t, err
-	}
-	d, err := o.deskToRead(ctx, h, name)
+	d, err := o.deskToRead(ctx, name)
 	if err != nil {
 		return t, err
 	}
