@@ -117,6 +117,7 @@ func TestEachTrainKeepsItsSaleOrWaitsForAnOperator(t *testing.T) {
 		"a new number":             {[]string{"06:00 ABC 1", "06:00 ABC 3"}, buy, "1 06:00 ABC paused", 1},
 		"its namesake is dropped":  {[]string{"06:00 ABC 7", "06:00 ABC 7, 15:00 CBA 7", "15:00 CBA 7"}, buy, "7-1500 15:00 CBA, 7 06:00 ABC paused", 0},
 		"two swap their times":     {[]string{"06:00 ABC, 06:30 CBA", "06:00 CBA, 06:30 ABC"}, buy, "0600 06:30 ABC, 0630 06:00 CBA", 0},
+		"swapped before any order": {[]string{"06:00 ABC, 06:30 CBA", "06:00 CBA, 06:30 ABC"}, nil, "0600 06:30 ABC, 0630 06:00 CBA", 0},
 		"swapped, and cancelled":   {[]string{"06:00 ABC, 06:30 CBA", "06:00 CBA, 06:30 ABC"}, cancel, "0600 06:30 ABC cancelled, 0630 06:00 CBA", 0},
 		"its number is taken":      {[]string{"06:00 ABC 7", "06:00 ABC 7, 15:00 CBA 7", "10:00 AX 7"}, nil, "7-1500 15:00 CBA paused, 7 06:00 ABC paused, 7.2 10:00 AX", 0},
 		"it ends earlier":          {[]string{"06:00 ABC 1", "06:00 AB 1"}, buy, "1 06:00 ABC paused", 1},

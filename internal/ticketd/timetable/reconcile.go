@@ -75,8 +75,8 @@ func (t *Timetable) reconcile(ctx context.Context, server apiclient.Client, sale
 
 // unsettled returns the trains whose names may not lead to their own sales, and
 // looks up the sales of their services. That is so where the names are not those on
-// the server, and where trains could have swapped names, which matters once one of
-// them has orders or is cancelled.
+// the server, and where trains could have swapped names. A swap matters even to
+// sales without orders, since the first may come before they are changed.
 func (r *reconciler) unsettled(ctx context.Context, sales []Sale) (trains []*Sale, err error) {
 	strays, sizes, inDoubt := maps.Clone(r.existing), map[service]int{}, map[service]bool{}
 	for _, s := range sales {
@@ -84,8 +84,7 @@ func (r *reconciler) unsettled(ctx context.Context, sales []Sale) (trains []*Sal
 		sizes[serviceOf(&s.Definition)]++
 	}
 	for _, s := range sales {
-		namesake, service := r.existing[s.Name], serviceOf(&s.Definition)
-		if namesake == nil || sizes[service] > 1 && (namesake.Orders > 0 || namesake.Status == sale.StatusCancelled) {
+		if service := serviceOf(&s.Definition); r.existing[s.Name] == nil || sizes[service] > 1 {
 			inDoubt[service] = true
 		}
 	}
