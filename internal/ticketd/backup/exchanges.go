@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -45,11 +46,35 @@ func (h *halves) add(number int, position int64, entry []byte) {
 	}
 }
 
-// checkExchanges refuses a restore after which two sales of the store would be of
-// different moments, with an exchange between them in only one. Its traveller would
-// have both tickets or neither. A sale that is absent or archived sells nothing, so
+// A split is an exchange that one sale has and another lacks. Its traveller would have both tickets or neither.
+type split struct{ has, lacks string }
+
+func (s split) Error() string {
+	return fmt.Sprintf("sale %q has an exchange with sale %q, which lacks it; restore both from one backup, or into an empty store", s.has, s.lacks)
+}
+
+type splits map[split]bool
+
+func (all splits) involve(s Sale) bool {
+	for one := range all {
+		if s.Name == one.has || s.Name == one.lacks {
+			return true
+		}
+	}
+	return false
+}
+
+func (all splits) refusal() (err error) {
+	for _, one := range slices.SortedFunc(maps.Keys(all), func(a, b split) int { return strings.Compare(a.Error(), b.Error()) }) {
+		err = errors.Join(err, one)
+	}
+	return err
+}
+
+// findSplits returns the exchanges that a restore would split, by leaving two sales of
+// the store at different moments. A sale that is absent or archived sells nothing, so
 // it may lack its half. So may one that has only taken the number of an absent sale.
-func (r *restorer) checkExchanges(ctx context.Context, file io.ReadSeeker, restored []Sale) error {
+func (r *restorer) findSplits(ctx context.Context, file io.ReadSeeker, restored []Sale) (splits, error) {
 	h := &halves{restored: map[int]bool{}, names: map[int]string{}, began: map[int]int64{}, unpaired: map[sale.Link]sale.Number{}}
 	for _, s := range restored {
 		if s.Refusal() == nil {
@@ -66,19 +91,16 @@ func (r *restorer) checkExchanges(ctx context.Context, file io.ReadSeeker, resto
 		err = h.addStored(ctx, r.store, r.catalogue.InStore())
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	split := map[string]bool{}
+	found := splits{}
 	for link, order := range h.unpaired {
 		has, lacks := h.names[link.Old.Sale+link.New.Sale-order.Sale], h.names[order.Sale]
 		if has != "" && lacks != "" && order.Placed >= h.began[order.Sale] {
-			split[fmt.Sprintf("sale %q has an exchange with sale %q, which lacks it; restore both from one backup, or into an empty store", has, lacks)] = true
+			found[split{has, lacks}] = true
 		}
 	}
-	for _, text := range slices.Sorted(maps.Keys(split)) {
-		err = errors.Join(err, errors.New(text))
-	}
-	return err
+	return found, nil
 }
 
 // addStored reads the sales that the restore leaves as they are. It passes over a

@@ -130,8 +130,9 @@ func TestSalesThatAreSoldAsTheirRestoreBeginsStayOnSale(t *testing.T) {
 		old := source.sell("a")
 		source.sell("b")
 		source.sell("c")
+		source.sell("d")
 		clustertest.Check(t, restore(t, target.store, save(t, source.store)))
-		for _, name := range []string{"a", "b", "c"} {
+		for _, name := range []string{"a", "b", "c", "d"} {
 			source.sell(name)
 		}
 		if exchanged {
@@ -158,6 +159,39 @@ func TestSalesThatAreSoldAsTheirRestoreBeginsStayOnSale(t *testing.T) {
 		if !exchanged {
 			wantSameAudit(t, cleanAudit(t, target.store, "c"), cleanAudit(t, source.store, "c"))
 		}
+		wantSameAudit(t, cleanAudit(t, target.store, "d"), cleanAudit(t, source.store, "d"))
+		target.sell("d")
+	}
+}
+
+func TestARestoreIsFinishedAfterAForkAndAnInterruption(t *testing.T) {
+	for interrupted, reopened := range map[string]bool{catalogue.Ledger: false, "sale/00000002/b": true} {
+		source, target := openShop(t, newSQLite(t), nil), openShop(t, newSQLite(t), nil)
+		source.sell("a")
+		source.sell("b")
+		clustertest.Check(t, restore(t, target.store, save(t, source.store)))
+		source.sell("a")
+		source.sell("b")
+		file, order := save(t, source.store), sale.Number{}
+		wantError(t, restore(t, hookedStore{target.store, func(call, name string, _ ledger.Mark) error {
+			if call == "Append" && order == (sale.Number{}) {
+				order = target.sell("a")
+			} else if call == "Append" && name == interrupted {
+				return errors.New("cable pulled")
+			}
+			return nil
+		}}, file), "cable pulled")
+		if a, err := target.Lookup(t.Context(), "a"); err != nil || a.Restoring == reopened {
+			t.Fatalf("a is %+v, %v", a, err)
+		}
+
+		wantError(t, restore(t, target.store, file), `sale "a" has entries that the backup's lacks`)
+		wantSameAudit(t, cleanAudit(t, target.store, "b"), cleanAudit(t, source.store, "b"))
+		for _, name := range []string{"a", "b"} {
+			_, refusal := target.Summary(t.Context(), name)
+			clustertest.Check(t, refusal)
+		}
+		target.do("a", sale.Refund{Order: order})
 	}
 }
 

@@ -31,8 +31,12 @@ func Restore(ctx context.Context, store ledger.Store, file io.ReadSeeker, names 
 		return nil, fmt.Errorf("a backup is read more than once, so it must be a regular file: %w", err)
 	}
 	r := restorer{store: store, catalogue: catalogue.Open(store), progress: progress}
-	if sales, err = r.plan(ctx, file, sales); err != nil {
+	sales, forked, err := r.plan(ctx, file, sales)
+	if err != nil {
 		return nil, err
+	}
+	if len(forked) > 0 {
+		return nil, r.finishBegun(ctx, file, sales, forked)
 	}
 	if len(names) == 0 {
 		if err := restoreLosses(ctx, store, file); err != nil {
@@ -76,31 +80,49 @@ func (r *restorer) restore(ctx context.Context, file io.ReadSeeker, sales []Sale
 	if err := errors.Join(r.catalogue.Archive(ctx, archived...), r.catalogue.Suspend(ctx, onSale...)); err != nil {
 		return err
 	}
-	return r.complete(ctx, file, served, onSale)
+	return r.complete(ctx, file, served, onSale, nil)
+}
+
+// finishBegun is all that is done when sales have forked: it ends a restore that was
+// interrupted, if there is one, or its sales would stay off sale for good.
+func (r *restorer) finishBegun(ctx context.Context, file io.ReadSeeker, sales []Sale, forked []string) error {
+	isForked := map[string]bool{}
+	for _, name := range forked {
+		isForked[name] = true
+	}
+	begun := slices.DeleteFunc(sales, func(s Sale) bool {
+		stored, _ := r.catalogue.Numbered(s.Number)
+		return isForked[s.Name] || !stored.Restoring || s.Archived
+	})
+	suspended := slices.DeleteFunc(r.catalogue.Suspended(), func(l catalogue.Listing) bool { return !isForked[l.Name] })
+	if err := r.catalogue.RegisterAll(ctx, suspended...); err != nil || len(begun) == 0 {
+		return errors.Join(forkError(forked...), err)
+	}
+	return r.complete(ctx, file, begun, nil, forked)
 }
 
 // complete copies the sales' entries, and puts the sales on sale. One that had been
 // on sale may have taken an order from a replica that did not yet know of the
 // restore. That order stands, so that sale goes back as it is, and is named in the error.
-func (r *restorer) complete(ctx context.Context, file io.ReadSeeker, sales []Sale, wereOnSale []catalogue.Listing) error {
-	var forks error
+func (r *restorer) complete(ctx context.Context, file io.ReadSeeker, sales []Sale, wereOnSale []catalogue.Listing, forked []string) error {
 	err := copyEntries(ctx, r.store, file, sales, r.progress)
 	for {
 		stray, found := errors.AsType[strayError](err)
 		if !found || !slices.Contains(wereOnSale, stray.Listing) {
 			break
 		}
-		forks = errors.Join(forks, forked(stray.Name))
+		forked = append(forked, stray.Name)
 		sales = slices.DeleteFunc(sales, func(s Sale) bool { return s.Listing == stray.Listing })
 		if err = r.catalogue.RegisterAll(ctx, stray.Listing); err == nil {
 			err = copyEntries(ctx, r.store, file, sales, r.progress)
 		}
 	}
-	if err == nil && forks != nil { // those sales may now lack their halves of exchanges with the others
-		err = r.checkExchanges(ctx, file, sales)
+	var broken splits
+	if err == nil && len(forked) > 0 { // those sales may lack their halves of exchanges with the others
+		broken, err = r.findSplits(ctx, file, sales)
 	}
 	if err == nil {
-		err = r.catalogue.RegisterAll(ctx, listingsOf(sales)...)
+		err = r.catalogue.RegisterAll(ctx, listingsOf(slices.DeleteFunc(sales, broken.involve))...)
 	}
-	return errors.Join(forks, err)
+	return errors.Join(forkError(forked...), broken.refusal(), err)
 }

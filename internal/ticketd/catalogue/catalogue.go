@@ -201,6 +201,17 @@ func (c *Catalogue) Deleted() []Listing {
 	return slices.DeleteFunc(slices.Clone(c.Withdrawn()), func(l Listing) bool { return !l.Deleted })
 }
 
+// Suspended returns the sales that were on sale until a restore began, which has not finished.
+func (c *Catalogue) Suspended() []Listing {
+	found := map[Listing]bool{}
+	for _, l := range c.Withdrawn() {
+		if now, _ := c.Named(l.Name); now == l {
+			found[l] = true
+		}
+	}
+	return slices.Collect(maps.Keys(found))
+}
+
 // InStore lists by name the sales that may have a ledger. Its cost does not depend
 // on how many are on the shelf.
 func (c *Catalogue) InStore() []Listing {
