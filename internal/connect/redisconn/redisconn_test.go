@@ -150,6 +150,7 @@ func TestWrongMemberOfASentinelGroupIsNamed(t *testing.T) {
 	group := clustertest.RedisSentinel(t, cluster.RedisOptions{})
 	wantInspectError(t, group.Sentinel.URL(), "master=NAME")
 	wantInspectError(t, group.Replica.URL(), "replica")
+	wantInspectError(t, group.Sentinel.URL()+"?master=mistyped", "know no master")
 }
 
 func TestCallEndsAtItsDeadline(t *testing.T) {

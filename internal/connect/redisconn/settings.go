@@ -134,6 +134,8 @@ func inspect(ctx context.Context, node *redis.Client, clustered bool) (s Setting
 		s.ClusterCanFailOver = err != nil || hasEagerReplica(nodes)
 	}
 	switch {
+	case s.Sentinel && errors.Is(err, redis.Nil): // go-redis calls them unreachable
+		err = errors.New("the Sentinels know no master of the name in master=")
 	case err != nil:
 	case s.Mode == "sentinel":
 		err = errors.New("it is a Sentinel; add master=NAME to the URL")
