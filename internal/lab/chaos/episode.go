@@ -76,7 +76,7 @@ func (e *episode) play(ctx context.Context, d time.Duration) (err error) {
 		err = nil
 	}
 	if err == nil && e.crowd != nil {
-		err = e.crowd.RecordClosing(ctx, e.store.url)
+		err = within(ctx, patience, func(ctx context.Context) error { return e.crowd.RecordClosing(ctx, e.store.url) })
 	}
 	return cmp.Or(err, e.journal.Err())
 }

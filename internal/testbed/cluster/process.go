@@ -325,10 +325,17 @@ func (p *Process) close() {
 func Await(ctx context.Context, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
+	return Repeat(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, attemptLimit)
+		defer cancel()
+		return check(ctx)
+	})
+}
+
+// Repeat is Await for long work: only ctx limits it, and one call may take all that time.
+func Repeat(ctx context.Context, work func(context.Context) error) error {
 	for pause := pollInterval; ; pause = min(pause+time.Millisecond, 10*pollInterval) {
-		attempt, cancel := context.WithTimeout(ctx, attemptLimit)
-		err := check(attempt)
-		cancel()
+		err := work(ctx)
 		if err == nil {
 			return nil
 		}

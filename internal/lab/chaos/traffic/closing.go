@@ -15,9 +15,9 @@ import (
 )
 
 // RecordClosing records how the ledger in the store at url, and the replicas that
-// still trust it, see the sale.
+// still trust it, see the sale. It reads all that was sold, and tries until ctx ends.
 func (c *Crowd) RecordClosing(ctx context.Context, url string) error {
-	return cluster.Await(ctx, func(ctx context.Context) error {
+	return cluster.Repeat(ctx, func(ctx context.Context) error {
 		store, err := stores.Open(ctx, url, stores.Options{})
 		if err != nil {
 			return err
