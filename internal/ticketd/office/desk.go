@@ -103,7 +103,7 @@ func (d *desk) submit(ctx context.Context, c sale.Command) (sale.Outcome, error)
 	}
 	if first {
 		// On a quiet sale, a goroutine of the desk's own would cost more than the batch.
-		d.turns.begin()
+		d.turns.resume()
 		if d.env.attend(d.serveTurn); d.queue.keepServing() {
 			d.env.spawn(d.serve)
 		}

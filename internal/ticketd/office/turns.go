@@ -23,7 +23,8 @@ const (
 	// The wait for the lock allows for a dozen replicas' batches, within these bounds.
 	shortestLockWait = 60 * time.Millisecond
 	longestLockWait  = 300 * time.Millisecond
-	longestBackoff   = 40 * time.Millisecond
+	// jitter is how much of a race is decided by chance alone.
+	jitter = 2 * time.Millisecond
 )
 
 // LockName returns the name of the lock under which replicas take turns at a sale.
@@ -44,6 +45,7 @@ type turns struct {
 	readFirst    bool
 	batchTime    time.Duration // of the last read and append
 	position     int64         // of the desk's last entry
+	lastCommit   time.Time
 	lastConflict time.Time
 	conflicts    int // in quick succession, up to the last
 	lockUntil    time.Time
@@ -55,7 +57,15 @@ type turns struct {
 	claimed atomic.Bool // a request for the lock is under way, perhaps one that was given up
 }
 
-// begin is called when a desk that was idle has jobs.
+// resume is called when a desk that was idle has jobs. Its run goes on if it was
+// idle too briefly for another replica to read and then append.
+func (t *turns) resume() {
+	if time.Since(t.lastCommit) > t.batchTime-jitter {
+		t.begin()
+	}
+}
+
+// begin starts a run.
 //
 // Runs end on ticks of the clock, so that the desks of all busy sales make way at
 // the same moment. A joint batch needs that: it must get into all of its ledgers at once.
@@ -72,12 +82,12 @@ func (t *turns) wait() {
 		return
 	}
 	if t.hold = t.lock(); t.hold == nil {
-		// A desk that has lost a race pauses less, so that it wins the next.
-		span := 3 * t.batchTime
+		// The pause has room for another's batch. A desk that has lost a race pauses less, so that it wins the next.
+		span := min(3*t.batchTime, longestLockWait)
 		if t.retrying {
-			span = t.batchTime
+			span /= 3
 		}
-		sleep.For(t.env.ctx, rand.N(min(span, longestBackoff)+1))
+		sleep.For(t.env.ctx, rand.N(span+1))
 	}
 	t.begin()
 	t.readFirst, t.tookTurn = true, true
@@ -131,7 +141,7 @@ func (t *turns) committed(after int64, jobs int) {
 	if t.tookTurn && after != t.position && jobs > 1 {
 		t.lockUntil = time.Now().Add(rushLasts)
 	}
-	t.position = after + 1
+	t.position, t.lastCommit = after+1, time.Now()
 }
 
 // release ends a turn. Not waiting for the lock server lets the next turn's claim

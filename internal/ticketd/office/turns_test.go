@@ -66,7 +66,8 @@ func TestALoneBuyerCostsOneWriteAndNoLock(t *testing.T) {
 	stalled, _ := s.stall(&s.store.onChanges, false) // nor may a buyer wait for the log
 	<-stalled
 	for range 20 {
-		s.await("the desk to be idle", func() bool { return o.history.Load().desk(show).queue.idle() })
+		d := o.history.Load().desk(show)
+		s.await("the desk to be at rest", func() bool { return d.queue.idle() && time.Since(d.turns.lastCommit) > d.turns.batchTime })
 		s.must(o, &sale.Purchase{})
 	}
 	if commits, reads = s.store.commits.Load()-commits, s.store.reads.Load()-reads; commits != 20 || reads != 0 || granted.Load() != 0 {
@@ -104,6 +105,36 @@ func TestARushGoesOnWithoutTheLock(t *testing.T) {
 			check(t, s.offices[0].Ready(t.Context()))
 			if trouble := s.offices[0].Trouble(); trouble != (Trouble{LockServerAway: backend == nil}) {
 				t.Errorf("trouble = %+v", trouble)
+			}
+			s.audit()
+		})
+	}
+}
+
+// On a slow store a desk that needs no read wins every race, although it is idle between its batches.
+func TestABuyerWhoComesStraightBackStarvesNoOtherReplica(t *testing.T) {
+	for name, backend := range map[string]*memory.Backend{"with the lock": memory.New(), "without it": nil} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t, 1, counted(sale.MaxStock))
+			eager, other := s.startOn(backend, Options{}), s.startOn(backend, Options{})
+			s.must(other, &sale.Purchase{})
+			s.must(eager, &sale.Purchase{})
+			for _, hook := range []*atomic.Pointer[fault]{&s.store.onCommit, &s.store.onRead} {
+				inject(hook, func(_ string, call func() error) error {
+					time.Sleep(50 * time.Millisecond)
+					return call()
+				})
+			}
+			s.must(eager, &sale.Purchase{})
+			for range 3 {
+				served := s.later(t.Context(), other, &sale.Purchase{})
+				for passed := 0; len(served) == 0; passed++ {
+					if s.must(eager, &sale.Purchase{}); passed == 100 {
+						t.Fatal("a buyer was passed by 100 orders at another replica")
+					}
+				}
+				check(t, <-served)
 			}
 			s.audit()
 		})
