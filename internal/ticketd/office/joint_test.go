@@ -3,7 +3,6 @@ package office
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -48,10 +47,16 @@ func newLine(t *testing.T, seats int, open func() (ledger.Store, error)) *line {
 	return l
 }
 
+// onSQLite gives the replicas one writer, as the embedded store has. Two would poll
+// for the file's lock, which is unfair whatever the desks do.
 func onSQLite(t *testing.T) func() (ledger.Store, error) {
-	path := filepath.Join(t.TempDir(), "ledger.db")
-	return func() (ledger.Store, error) { return sqlledger.OpenSQLite(t.Context(), path) }
+	store := (&scene{TB: t}).openDatabase(t.TempDir())
+	return func() (ledger.Store, error) { return borrowedStore{store}, nil }
 }
+
+type borrowedStore struct{ ledger.Store }
+
+func (borrowedStore) Close() error { return nil }
 
 func sellTo(t testing.TB, o *Office, name string, p sale.Purchase) sale.Order {
 	held, err := o.Do(t.Context(), name, &p)
